@@ -40,28 +40,6 @@ struct Convolution {
   }
 };
 
-// Solves `a x = b` for a lower triangular `a`.
-struct TriangularSolve {
-  View x;
-  View a;
-  View b;
-  bool is_conjugated;
-  bool has_unit_diagonal;
-
-  static constexpr const char* kName = "TriangularSolve";
-  static TriangularSolve read(PlanReader& reader) {
-    return {reader.separate(), reader.view(), reader.view(), reader.flag(), reader.flag()};
-  }
-};
-
-struct Cholesky {
-  View factor;
-  View a;
-
-  static constexpr const char* kName = "Cholesky";
-  static Cholesky read(PlanReader& reader) { return {reader.separate(), reader.view()}; }
-};
-
 struct Multinomial {
   View samples;
   View logits;

@@ -9,7 +9,7 @@
 
 #include "kernels/contraction/contraction.h"
 #include "kernels/copy.h"
-#include "plan/algebra.h"
+#include "plan/linalg.h"
 
 namespace hlite {
 namespace {

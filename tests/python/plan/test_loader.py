@@ -16,6 +16,7 @@ from hlite.plan.schema import (
     algebra,
     fusion,
     indexing,
+    linalg,
     scalar,
     sorting,
     windows,
@@ -72,10 +73,10 @@ AXIS = algebra.SpatialAxis(1, 0, 1, 1)
 CONV = algebra.Convolution(
     view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS]
 )
-SOLVE = algebra.TriangularSolve(
+SOLVE = linalg.TriangularSolve(
     view("f32[2,3]"), view("f32[2,2]", 1), view("f32[2,3]", 2), False, False
 )
-CHOLESKY = algebra.Cholesky(view("f32[2,2]"), view("f32[2,2]", 1))
+CHOLESKY = linalg.Cholesky(view("f32[2,2]"), view("f32[2,2]", 1))
 SAMPLE = algebra.Multinomial(view("s32[1,2]"), view("f32[1,3]", 1), view("u64[]", 2))
 ROWS = indexing.IndexMap([0, -1], [-1, 1], [0])
 GATHER = indexing.Gather(view("f32[2,3]"), view("f32[4,3]", 1), view("s32[2,1]", 2), ROWS)

@@ -1,4 +1,4 @@
-"""The CPU's products, triangular systems and sampling."""
+"""The CPU's products and sampling."""
 
 from collections.abc import Sequence
 
@@ -28,21 +28,6 @@ class Convolution(Step):
     input: View
     kernel: View
     window: Sequence[SpatialAxis]
-
-
-class TriangularSolve(Step):
-    """Solves `a x = b` for a lower triangular `a`."""
-
-    x: Separate
-    a: View
-    b: View
-    is_conjugated: bool
-    has_unit_diagonal: bool
-
-
-class Cholesky(Step):
-    factor: Separate
-    a: View
 
 
 class Multinomial(Step):
