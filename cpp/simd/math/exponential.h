@@ -17,19 +17,46 @@ HLITE_INLINE V nearest_multiple_of_ln2(V x) {
   return madd(x, std::numbers::log2e, kRounder<V>) - kRounder<V>;
 }
 
+// e^x is a normal number between minus this and this.
+template <class V>
+inline constexpr ElementOf<V> kNormalExpLimit = by_width<V>(86, 707);
+
+// e^x / 2^n, where n is x's nearest multiple of ln 2.
+template <class V>
+HLITE_INLINE V exp_mantissa(V x, V n) {
+  using T = ElementOf<V>;
+  const V r = madd(n, -kLn2<T>[1], madd(n, -kLn2<T>[0], x));
+  return madd(r * r, polynomial(r, kExp<T>), r) + 1;
+}
+
 // e^x for |x| up to kExpLimit.
 template <class V>
 HLITE_INLINE V exp_in_range(V x) {
-  using T = ElementOf<V>;
   const V n = nearest_multiple_of_ln2(x);
-  const V r = madd(n, -kLn2<T>[1], madd(n, -kLn2<T>[0], x));
-  return scale(madd(r * r, polynomial(r, kExp<T>), r) + 1, n);
+  return scale(exp_mantissa(x, n), n);
 }
 
-// e^x for x up to kExpLimit. Masked logits are common, and underflow is slow on some processors,
-// so arguments that give zero skip it.
+// The same bits in fewer steps, for NaN and for |x| up to kNormalExpLimit.
 template <class V>
-HLITE_INLINE V exp_without_overflow(V x) {
+HLITE_INLINE V normal_exp(V x) {
+#if defined(__AVX512F__)
+  return exp_in_range(x);
+#else
+  const V n = nearest_multiple_of_ln2(x);
+  return exp_mantissa(x, n) * power_of_two(n);
+#endif
+}
+
+// Masked logits are common, and underflow is slow on some processors, so arguments that give zero
+// skip it.
+template <bool kMayOverflow = true, class V>
+HLITE_INLINE V exp(V x) {
+#if !defined(__AVX512F__)
+  if (!any(abs(x) > kNormalExpLimit<V>)) [[likely]] {
+    return normal_exp(x);
+  }
+#endif
+  if constexpr (kMayOverflow) x = at_most(x, kExpLimit<V>);
   const auto vanishes = x < -kExpLimit<V>;
 #if defined(__AVX512F__)
   return vanishes ? V{} : exp_in_range(x);  // The last instruction is masked.
@@ -39,8 +66,8 @@ HLITE_INLINE V exp_without_overflow(V x) {
 }
 
 template <class V>
-HLITE_INLINE V exp(V x) {
-  return exp_without_overflow(at_most(x, kExpLimit<V>));
+HLITE_INLINE V exp_without_overflow(V x) {
+  return exp<false>(x);
 }
 
 template <class V>
@@ -120,7 +147,7 @@ HLITE_INLINE V tanh(V x) {
   if constexpr (kSingle<V>) return piecewise(x, kTanhPieces);
 #endif
   const V magnitude = at_most(abs(x), 20);
-  const V near_one = 1 - 2 / (exp_in_range(magnitude + magnitude) + 1);
+  const V near_one = 1 - 2 / (normal_exp(magnitude + magnitude) + 1);
   const V near_zero = odd_series(magnitude, kTanh<ElementOf<V>>);
   return flip_sign(magnitude < 0.625 ? near_zero : near_one, x);
 }
@@ -153,7 +180,7 @@ HLITE_INLINE V erf(V x) {
   using T = ElementOf<V>;
   const V magnitude = at_most(abs(x), by_width<V>(4, 6));
   const V near_zero = madd(magnitude, polynomial(magnitude * magnitude, kErf<T>), magnitude);
-  const V near_one = 1 - exp_in_range(polynomial(magnitude - 1, kLogErfc<T>));
+  const V near_one = 1 - normal_exp(polynomial(magnitude - 1, kLogErfc<T>));
   return flip_sign(magnitude < 1 ? near_zero : near_one, x);
 }
 
