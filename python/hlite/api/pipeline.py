@@ -14,6 +14,7 @@ from hlite.ir import Module
 from hlite.lower.regions import Options
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
+from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.flatten import flatten
 from hlite.support.gc_pause import gc_paused
 from hlite.support.machine import check_memory
@@ -68,6 +69,8 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         from hlite.cuda import plan as cuda_plan
 
         options = cuda_plan.LOWERING
+    elif settings.optimize:
+        cut_into_blocks(region)
     return make_schedule(region, options, _donated_arrays(module, settings))
 
 

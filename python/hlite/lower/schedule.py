@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from hlite.ir import Instruction
 from hlite.ir.flat import Region
 from hlite.lower.arena import assign_offsets
 from hlite.lower.regions import Options, RegionLowering
@@ -10,14 +9,23 @@ from hlite.lower.steps import Schedule
 from hlite.lower.views import Buffer, View, dense_strides
 
 
-def make_schedule(program: Region, options: Options, donated: Iterable[int] = ()) -> Schedule:
-    """`donated` holds the positions of the parameters whose memory the program may overwrite."""
-    views: dict[Instruction, View] = {}
-    for position, parameter in enumerate(program.parameters):
-        shape = parameter.shape
-        buffer = Buffer(shape.nbytes, argument=position)
-        views[parameter] = View(buffer, shape.dtype, shape.dims, dense_strides(shape.dims))
-    arguments = list(views.values())
+def make_schedule(
+    program: Region,
+    options: Options,
+    donated: Iterable[int] = (),
+    arguments: list[View] | None = None,
+) -> Schedule:
+    """`donated` holds the positions of the parameters whose memory the program may overwrite.
+
+    `arguments` has their views, if they are not dense.
+    """
+    if arguments is None:
+        shapes = enumerate([parameter.shape for parameter in program.parameters])
+        arguments = [
+            View(Buffer(x.nbytes, argument=position), x.dtype, x.dims, dense_strides(x.dims))
+            for position, x in shapes
+        ]
+    views = dict(zip(program.parameters, arguments))
     ours = {arguments[position].buffer for position in donated}
     lowering = RegionLowering(program, views, options)
 

@@ -15,6 +15,7 @@ E = TypeVar("E", bound=Encoder)
 # The module of this package that encodes each opcode. It is imported when first needed.
 MODULES: dict[str, str] = {
     # Dots and convolutions.
+    "blocks": "blocks",
     "cholesky": "triangular",
     "convolution": "contraction",
     "dot": "contraction",
