@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <memory>
+#include <span>
 
 #include "runtime/context.h"
 #include "runtime/team.h"
@@ -61,9 +63,10 @@ int64_t range_length_for(int team, int64_t share_length, double share_nanosecond
 
 class Context::Loop final : public Job {
  public:
-  Loop(Context& context, int team, int64_t count, double nanoseconds, const void* closure,
-       RangeFunction function)
-      : context_(context), closure_(closure), function_(function), shares_(team) {
+  Loop(Context& context, std::span<Share> shares, int64_t count, double nanoseconds,
+       const void* closure, RangeFunction function)
+      : context_(context), closure_(closure), function_(function), shares_(shares) {
+    const int team = static_cast<int>(shares.size());
     const int64_t share_length = ceil_div(count, team);
     range_length_ = range_length_for(team, share_length, nanoseconds / team);
     for (int thread = 0; thread < team; ++thread) {
@@ -110,7 +113,7 @@ class Context::Loop final : public Job {
   Context& context_;
   const void* closure_;
   RangeFunction function_;
-  std::vector<Share> shares_;
+  std::span<Share> shares_;
   int64_t range_length_;
 };
 
@@ -120,7 +123,10 @@ void Context::run_parallel(int64_t count, double nanoseconds, const void* closur
   const double useful = std::min<double>(count, 2 * nanoseconds / kParallelNanoseconds);
   const bool alone = stalls.advise_working_alone(began) && nanoseconds < kLongestSoloNanoseconds;
   const int team = alone ? 1 : static_cast<int>(std::min<double>(threads_, useful));
-  Loop loop(*this, team, count, nanoseconds, closure, function);
+  auto* shares = static_cast<Share*>(  // A steady call takes nothing from the heap.
+      __builtin_alloca_with_align(team * sizeof(Share), 8 * alignof(Share)));
+  std::uninitialized_default_construct_n(shares, team);
+  Loop loop(*this, std::span(shares, team), count, nanoseconds, closure, function);
   run_on_team(team, loop);
   const auto ended = Clock::now();
   stalls.note(ended, ended - began - team * (loop.caller_finished - began));
