@@ -34,7 +34,7 @@ endif()
 
 find_package(Threads REQUIRED)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS cpp/runtime/*.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/native/*.cpp)
 add_library(runtime OBJECT ${runtime_sources})
 set_target_properties(runtime PROPERTIES CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(runtime PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)

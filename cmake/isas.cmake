@@ -7,8 +7,8 @@ set(HLITE_FLAGS_avx2 -DHLITE_VECTOR_BYTES=32 -mavx2 -mfma -mf16c -mbmi -mbmi2 -m
 set(HLITE_FLAGS_avx512 -DHLITE_VECTOR_BYTES=64 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt
     -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512cd -mprefer-vector-width=512)
 # For tests alone: the widest vectors from the most basic instructions, so their logic runs anywhere.
-# Such code is slow to optimize fully. Scalar programs still need their tail calls.
-set(HLITE_FLAGS_wide -DHLITE_VECTOR_BYTES=64 -O1 -foptimize-sibling-calls)
+# Such code is slow to optimize fully.
+set(HLITE_FLAGS_wide -DHLITE_VECTOR_BYTES=64 -O1)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(default_isas avx512 avx2 baseline)

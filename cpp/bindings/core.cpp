@@ -4,6 +4,7 @@
 
 #include "bindings/errors.h"
 #include "bindings/executable.h"
+#include "native/program.h"
 #include "runtime/isa.h"
 #include "runtime/memory_limit.h"
 #include "runtime/processors.h"
@@ -28,6 +29,7 @@ PYBIND11_MODULE(core, module) {
   module.def("supported_isas", &hlite::supported_isas);
   module.def("active_isa", &hlite::active_isa);
   module.def("loop_names", &hlite::loop_names);
+  module.def("native_code", &hlite::native::native_code);
   module.def("usable_processors", &hlite::usable_processors);
   module.def("make_room", &hlite::make_room);
   module.def("set_memory_limits", &set_memory_limits);

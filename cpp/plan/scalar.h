@@ -5,30 +5,27 @@
 
 namespace hlite::plan {
 
+// Gives `count` consecutive values. `operands` lists as many for each operand in turn.
 struct Compute {
   std::string primitive;
-  int64_t result;
+  int64_t first_result;
+  int64_t count;
   std::vector<int64_t> operands;
 
   static Compute read(PlanReader& reader) {
-    return {reader.name(), reader.natural(), reader.list([&] { return reader.natural(); })};
+    return {reader.name(), reader.natural(), reader.natural(),
+            reader.list([&] { return reader.natural(); })};
   }
 };
 
-// A program's labels are numbered from zero, with no gaps.
-struct Label {
-  int64_t number;
+// Sets each variable to its source, all at once.
+struct Assign {
+  std::vector<int64_t> targets;
+  std::vector<int64_t> sources;
 
-  static Label read(PlanReader& reader) { return {reader.natural()}; }
-};
-
-// With a `condition`, only if that pred is true.
-struct Jump {
-  int64_t label;
-  std::optional<int64_t> condition;
-
-  static Jump read(PlanReader& reader) {
-    return {reader.natural(), reader.optional([&] { return reader.natural(); })};
+  static Assign read(PlanReader& reader) {
+    return {reader.list([&] { return reader.natural(); }),
+            reader.list([&] { return reader.natural(); })};
   }
 };
 
@@ -43,7 +40,7 @@ struct Start {
   }
 };
 
-// Reads or writes a register at each of the `offsets`, in bytes from an array's first element.
+// Reads or writes a value at each of the `offsets`, in bytes from an array's first element.
 //
 // Arrays are numbered in this order: inputs, outputs, locals. Starts are s32, or else s64.
 struct Access {
@@ -52,7 +49,7 @@ struct Access {
   Type type;
   bool has_wide_starts;
   std::vector<Start> starts;
-  std::vector<int64_t> registers;
+  std::vector<int64_t> values;
   std::vector<int64_t> offsets;
 
   static Access read(PlanReader& reader) {
@@ -66,22 +63,72 @@ struct Access {
   }
 };
 
-// The `constants` are the first registers.
+// Runs the block that a pred or an s32 names, or else the last. Lengths are in statements.
+struct Choose {
+  int64_t selector;
+  std::vector<int64_t> lengths;
+
+  static Choose read(PlanReader& reader) {
+    return {reader.natural(), reader.list([&] { return reader.natural(); })};
+  }
+};
+
+// Runs its block, and again for as long as that leaves the pred `again` true.
+struct Iterate {
+  int64_t again;
+  int64_t length;
+
+  static Iterate read(PlanReader& reader) { return {reader.natural(), reader.natural()}; }
+};
+
+// Runs steps, which may read and write the program's inputs and outputs.
+struct Call {
+  Block steps;
+
+  static Call read(PlanReader& reader) { return {reader.block()}; }
+};
+
+// The bits are in `low`, and those past the 64th in `high`.
+struct Constant {
+  int64_t value;
+  int64_t width;
+  int64_t low;
+  int64_t high;
+
+  static Constant read(PlanReader& reader) {
+    return {reader.natural(), reader.natural(), reader.integer(), reader.integer()};
+  }
+};
+
+// Consecutive values that hold one array.
+struct Variables {
+  Type type;
+  int64_t first;
+  int64_t count;
+
+  static Variables read(PlanReader& reader) {
+    return {reader.type(), reader.natural(), reader.natural()};
+  }
+};
+
 struct ScalarCode {
-  int64_t register_count;
-  std::vector<int64_t> constants;
+  int64_t value_count;
+  std::vector<Constant> constants;
+  std::vector<Variables> variables;
   std::vector<View> inputs;
   std::vector<View> outputs;
   std::vector<int64_t> local_bytes;
-  std::vector<std::variant<Compute, Label, Jump, Access>> statements;
+  std::vector<std::variant<Compute, Assign, Access, Choose, Iterate, Call>> statements;
 
   static ScalarCode read(PlanReader& reader) {
     return {reader.natural(),
-            reader.list([&] { return reader.integer(); }),
+            reader.list([&] { return Constant::read(reader); }),
+            reader.list([&] { return Variables::read(reader); }),
             reader.list([&] { return reader.view(); }),
             reader.list([&] { return reader.output(); }),
             reader.list([&] { return reader.natural(); }),
-            reader.list([&] { return reader.variant<Compute, Label, Jump, Access>(); })};
+            reader.list(
+                [&] { return reader.variant<Compute, Assign, Access, Choose, Iterate, Call>(); })};
   }
 };
 
@@ -95,12 +142,12 @@ struct ScalarLoop {
 
 struct Port {
   Type type;
-  int64_t register_number;
+  int64_t value;
 
   static Port read(PlanReader& reader) { return {reader.type(), reader.natural()}; }
 };
 
-// A comparator or a combiner. Its arrays are constants.
+// A comparator or a combiner. Its arrays are constants, and it has no `Call`.
 struct Function {
   ScalarCode code;
   std::vector<Port> parameters;

@@ -14,7 +14,7 @@ class GeneralScatterStep : public Step {
       : targets_(record.targets),
         indices_(record.indices),
         updates_(checked_updates(record.updates, targets_)),
-        function_(record.combiner),
+        function_(std::move(record.combiner)),
         destinations_(targets_[0], indices_, DenseInputs::dense(updates_.view(0)), record.map,
                       function_.nanoseconds() + 3 * targets_.size()) {
     std::vector<Type> results;

@@ -1,23 +1,23 @@
 #include "kernels/scalar/function.h"
 
 #include <algorithm>
-#include <iterator>
 
-#include "kernels/scalar/program.h"
+#include "kernels/scalar/primitives.h"
 
 namespace hlite {
 
-ScalarFunction::ScalarFunction(const plan::Function& record)
-    : program_(std::make_shared<ScalarProgram>(record.code, record.results)) {
-  for (const View& array : program_->arrays()) {
-    require(array.constant, "a scalar function reads an array that is not constant");
-  }
-  const auto port = [&](const plan::Port& each) {
-    const int64_t width = width_of(each.type);
-    return Port{program_->checked_offset(each.register_number, width), width};
-  };
-  std::ranges::transform(record.parameters, std::back_inserter(parameters_), port);
-  std::ranges::transform(record.results, std::back_inserter(results_), port);
+ScalarFunction::ScalarFunction(plan::Function record) {
+  require(record.code.outputs.empty() &&
+              std::ranges::all_of(record.code.inputs,
+                                  [](const View& x) { return x.constant && x.shift < 0; }),
+          "a scalar function reads an array that is not constant");
+  program_ = std::make_shared<native::Program>(std::move(record.code), kOwnKernels,
+                                               record.parameters, record.results);
+  require(!program_->has_calls(), "a scalar function calls a step");
+  auto offset = program_->port_offsets().begin();
+  for (const auto& port : record.parameters)
+    parameters_.push_back({*offset++, width_of(port.type)});
+  for (const auto& port : record.results) results_.push_back({*offset++, width_of(port.type)});
 }
 
 void ScalarFunction::require_signature(const std::vector<Type>& parameters,
@@ -27,14 +27,9 @@ void ScalarFunction::require_signature(const std::vector<Type>& parameters,
           "a scalar function has the wrong signature");
 }
 
-double ScalarFunction::nanoseconds() const { return 4 + 1.5 * program_->instruction_count(); }
-
 ScalarCaller::ScalarCaller(const ScalarFunction& function, Context& context)
-    : function_(function), context_(context), registers_(function.program_->register_bytes()) {
-  function.program_->prepare(
-      registers_.data(), [](const View& array) { return const_cast<std::byte*>(array.constant); });
+    : function_(function), workspace_(function.program_->workspace_bytes()) {
+  function.program_->prepare(workspace_.data(), context);
 }
-
-void ScalarCaller::call() { function_.program_->run(registers_.data(), context_); }
 
 }  // namespace hlite

@@ -3,57 +3,41 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <vector>
 
+#include "native/element.h"
+#include "native/program.h"
 #include "plan/scalar.h"
 #include "runtime/context.h"
 #include "runtime/view.h"
 
 namespace hlite {
 
-class ScalarProgram;
-
-// Copies one element of 1, 2, 4, 8 or 16 bytes without a library call.
-inline void copy_element(void* target, const void* source, int64_t width) {
-  if (width == 4) {
-    std::memcpy(target, source, 4);
-  } else if (width == 8) {
-    std::memcpy(target, source, 8);
-  } else if (width == 1) {
-    std::memcpy(target, source, 1);
-  } else if (width == 2) {
-    std::memcpy(target, source, 2);
-  } else {
-    std::memcpy(target, source, 16);
-  }
-}
-
 // A function from scalars to scalars. Immutable.
 class ScalarFunction {
  public:
-  explicit ScalarFunction(const plan::Function& record);
+  explicit ScalarFunction(plan::Function record);
 
   // Throws InvalidPlan unless the function takes and gives values as wide as these types.
   void require_signature(const std::vector<Type>& parameters,
                          const std::vector<Type>& results) const;
 
   // A rough cost of one call, for parallel_for.
-  double nanoseconds() const;
+  double nanoseconds() const { return program_->nanoseconds(); }
 
  private:
   friend class ScalarCaller;
 
   struct Port {
-    int64_t offset, width;  // In bytes, into the registers.
+    int64_t offset, width;  // In bytes, into the workspace.
   };
 
-  std::shared_ptr<const ScalarProgram> program_;
+  std::shared_ptr<const native::Program> program_;
   std::vector<Port> parameters_, results_;
 };
 
-// One thread's registers for a function. Making one allocates, so make one a range of work.
+// One thread's workspace for a function. Making one allocates, so make one a range of work.
 //
 // A parameter keeps its value until it is set again, and a result until the next call. No result
 // shares its place with a parameter, so `set(i, result(j))` is safe in any order.
@@ -63,14 +47,14 @@ class ScalarCaller {
 
   void set(int64_t parameter, const void* value) {
     const auto [offset, width] = function_.parameters_[parameter];
-    copy_element(registers_.data() + offset, value, width);
+    copy_element(workspace_.data() + offset, value, width);
   }
 
   // Throws what Context::check_stop throws, if the function has loops.
-  void call();
+  void call() { function_.program_->run(workspace_.data()); }
 
   const std::byte* result(int64_t index) const {
-    return registers_.data() + function_.results_[index].offset;
+    return workspace_.data() + function_.results_[index].offset;
   }
   void get(int64_t index, void* value) const {
     copy_element(value, result(index), function_.results_[index].width);
@@ -84,8 +68,7 @@ class ScalarCaller {
 
  private:
   const ScalarFunction& function_;
-  Context& context_;
-  std::vector<std::byte> registers_;
+  Memory workspace_;
 };
 
 }  // namespace hlite

@@ -130,7 +130,7 @@ class KeyedSortStep : public Step {
 class ComparatorSortStep : public Step {
  public:
   explicit ComparatorSortStep(plan::ComparatorSort record)
-      : arrays_(record.outputs, record.inputs), less_(record.less) {
+      : arrays_(record.outputs, record.inputs), less_(std::move(record.less)) {
     require(arrays_.kept == arrays_.length, "a sort drops elements");
     std::vector<Type> parameters;
     for (const View& input : arrays_.input_views)

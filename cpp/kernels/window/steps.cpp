@@ -105,7 +105,7 @@ class Reduction {
     } else {
       std::vector<Type> pairs = types;
       pairs.insert(pairs.end(), types.begin(), types.end());
-      function_ = ScalarFunction(std::get<plan::Function>(record.combiner));
+      function_ = ScalarFunction(std::move(std::get<plan::Function>(record.combiner)));
       function_->require_signature(pairs, types);
     }
   }
@@ -218,8 +218,8 @@ class SelectAndScatterStep : public Step {
       largest_ = built_in->largest;
     } else {
       auto& [select, scatter] = std::get<plan::Functions>(record.method);
-      select_ = ScalarFunction(select);
-      scatter_ = ScalarFunction(scatter);
+      select_ = ScalarFunction(std::move(select));
+      scatter_ = ScalarFunction(std::move(scatter));
       select_->require_signature({type, type}, {Type::pred});
       scatter_->require_signature({type, type}, {type});
     }

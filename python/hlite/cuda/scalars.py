@@ -10,6 +10,7 @@ from hlite.ir.combiners import ROUNDING
 from hlite.ir.flat import Region, Switch, nested_regions
 from hlite.ir.ops.internal import total_dtype
 from hlite.kernel.body import Assign, Block, Body, Branch, Function, walk
+from hlite.kernel.cleanup import remove_dead
 from hlite.kernel.primitives import Primitive
 from hlite.kernel.scalar.programs import translate_elementwise, translate_function
 from hlite.kernel.scalar.translator import Machine
@@ -62,7 +63,9 @@ def call(src: Source, computation: Computation, arguments: Sequence[Value]) -> l
     """Emits a computation from scalars to scalars."""
     region = flatten(computation)
     _check_is_scalar(computation, region)
-    results = _inline(src, translate_function(region, _MACHINE), arguments)
+    function = translate_function(region, _MACHINE)
+    remove_dead(function.body, function.results)
+    results = _inline(src, function, arguments)
     return [x.bits_as(storage_type(each.shape.dtype)) for x, each in zip(results, region.results)]
 
 

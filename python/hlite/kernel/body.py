@@ -19,7 +19,11 @@ from hlite.lower.views import Buffer, View
 
 
 class Statement(NamedTuple):
-    """`op` is a `Primitive`, or one of the classes below."""
+    """`op` is a `Primitive`, or one of the classes below.
+
+    A primitive may have many outputs, which are consecutive. Its inputs are then as many values for
+    each operand in turn.
+    """
 
     op: Any
     outputs: Sequence[int]
@@ -45,6 +49,12 @@ class Repeat(NamedTuple):
     """Runs its one block, and again for as long as that leaves its input true."""
 
     blocks: Sequence[Block]
+
+
+class Call(NamedTuple):
+    """Runs steps of the plan, which may read and write the body's inputs and outputs."""
+
+    steps: Any
 
 
 class Window(NamedTuple):
@@ -104,6 +114,7 @@ class Body:
         self.statements: Block = []
         self.dtypes: list[DType] = []
         self.constants: dict[int, bytes] = {}
+        self.runs: list[range] = []  # What each `new_values` gave.
         self.inputs: list[View] = []
         self.outputs: list[View] = []
         self.locals: list[View] = []
@@ -116,8 +127,13 @@ class Body:
         self._definitions: dict[int, tuple[Primitive, tuple[int, ...]]] = {}
 
     def new_values(self, dtype: DType, count: int = 1) -> list[int]:
+        """Variables that are made together may share vector registers."""
+        self.runs.append(self._next_values(dtype, count))
+        return list(self.runs[-1])
+
+    def _next_values(self, dtype: DType, count: int) -> range:
         self.dtypes += [dtype] * count
-        return list(range(len(self.dtypes) - count, len(self.dtypes)))
+        return range(len(self.dtypes) - count, len(self.dtypes))
 
     def add(self, op: object, outputs: Sequence[int], inputs: Sequence[int]) -> None:
         self._block.append(Statement(op, outputs, inputs))
@@ -162,6 +178,23 @@ class Body:
             self._definitions[result] = key
         return result
 
+    def compute_all(self, primitive: Primitive, operands: Sequence[list[int]]) -> list[int]:
+        """Computes every element of a result in one statement."""
+        count = len(operands[0])
+        if count == 0:
+            return []
+        for operand in operands:
+            if operand[0] != operand[-1] or operand.count(operand[0]) != count:
+                break
+        else:
+            return [self.compute(primitive, tuple([operand[0] for operand in operands]))] * count
+        results = list(self._next_values(primitive.result, count))
+        inputs: list[int] = []
+        for operand in operands:
+            inputs += operand
+        self._block.append(_new_tuple(Statement, (primitive, results[:], inputs)))
+        return results
+
     def definition(self, value: int) -> tuple[Primitive | None, tuple[int, ...]]:
         """A primitive and its operands that would still give this value, or blanks."""
         return self._definitions.get(value, (None, ()))
@@ -177,6 +210,20 @@ class Body:
             values.append(result)
         return result
 
+    def follow_all(
+        self, applications: Sequence[Application], operands: Sequence[list[int]]
+    ) -> list[int]:
+        """Applies a recipe to every element."""
+        result, values = operands[0], list(operands)
+        for primitive, sources in applications:
+            inputs = [
+                values[x] if isinstance(x, int) else [self.constant(x.tobytes())] * len(result)
+                for x in sources
+            ]
+            result = self.compute_all(primitive, inputs)
+            values.append(result)
+        return result
+
     def apply(self, op: Op, dtype: DType, *operands: int) -> int:
         """Applies an elementwise op whose last operand has the type `dtype`."""
         return self.follow(recipe(op, dtype), operands)
@@ -184,6 +231,9 @@ class Body:
     def assign(self, variables: Sequence[int], values: Sequence[int]) -> None:
         self.add(Assign(), variables, values)
         self._forget()
+
+    def call(self, steps: object) -> None:
+        self.add(Call(steps), (), ())
 
     def branch(self, selector: int, count: int) -> list[Block]:
         """Adds a `Branch`, and gives its blocks to be filled."""

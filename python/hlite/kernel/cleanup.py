@@ -1,4 +1,4 @@
-"""Drops the statements of a body that nothing needs."""
+"""Drops the statements that nothing needs, from a body of single elements."""
 
 from collections.abc import Sequence
 
@@ -29,10 +29,6 @@ def _keep(block: Block, live: set[int]) -> None:
             remaining.append(statement)
             for inner in op.blocks if type(op) in (Branch, Repeat) else ():
                 _keep(inner, live)
-        elif used := [index for index, output in enumerate(outputs) if output in live]:
-            if type(op) is Assign:
-                inputs = [inputs[index] for index in used]
-            else:  # Only a `Read` has several outputs besides.
-                op = op._replace(positions=[op.positions[index] for index in used])
-            remaining.append(Statement(op, [outputs[index] for index in used], inputs))
+        elif used := [pair for pair in zip(outputs, inputs) if pair[0] in live]:  # An `Assign`.
+            remaining.append(Statement(op, *map(list, zip(*used))))
     block[:] = remaining

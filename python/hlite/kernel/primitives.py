@@ -27,8 +27,6 @@ OPERATIONS: dict[str, Elementwise] = {
         Elementwise("total_order_key", 1, INTEGER, is_cheap=True),
         Elementwise("round_to_bf16", 1, FLOAT),
         Elementwise("round_to_f16", 1, FLOAT),
-        Elementwise("move", 1, ANY, is_cheap=True),
-        Elementwise("wrap_index", 2, INTEGER),  # a < 0 ? a + b : a
         Elementwise("dot_step", 3, FLOAT, is_cheap=True),  # a * b + c, rounded as dots do it.
     )
 }
@@ -37,10 +35,9 @@ OPERATIONS: dict[str, Elementwise] = {
 CONVERSIONS = frozenset({"convert", "convert_to_odd", "extend", "truncate"})
 
 _SHIFTS = ("shift_left", "shift_right_logical", "shift_right_arithmetic")
-_COPYING = frozenset({"select", "move"})
-_BLIND_TO_SIGN = _COPYING | {
+_BLIND_TO_SIGN = {
     *("add", "subtract", "multiply", "negate", "and", "or", "xor", "not", "equal", "not_equal"),
-    *(*_SHIFTS, "count_leading_zeros", "popcnt", "total_order_key", "wrap_index", "truncate"),
+    *(*_SHIFTS, "count_leading_zeros", "popcnt", "total_order_key", "select", "truncate"),
 }
 
 
@@ -74,7 +71,7 @@ def primitive(operation: str, dtype: DType, result: DType | None = None) -> Prim
 
     Types that an operation treats alike give the same primitive, which is on their `bits_type`.
     """
-    is_copy = operation in _COPYING
+    is_copy = operation == "select"
     by_width = operation in _BLIND_TO_SIGN and (is_copy or dtype.is_integer or dtype is PRED)
     to_width = operation in ("extend", "truncate")
     # Processors have registers of their own for floats, where a copy should leave them.

@@ -16,18 +16,14 @@ def _round_trip(body: Body, widening: Primitive, operands: Sequence[int]) -> int
 
 
 def _index_wrap(body: Body, select: Primitive, operands: Sequence[int]) -> int | None:
-    """`index < 0 ? index + length : index`, as JAX indexes, with a constant length."""
+    """`index < 0 ? index + length : index`, as JAX indexes, for an index that is not negative."""
     is_negative, wrapped, index = operands
     (test, compared), (operation, added) = body.definition(is_negative), body.definition(wrapped)
     dtype = S32 if select.result.bits == 32 else S64
     if test is not primitive("less", dtype) or operation is not primitive("add", dtype):
         return None
     is_wrap = compared[0] == added[0] == index and body.known_integer(compared[1], dtype) == 0
-    if not is_wrap or added[1] not in body.constants:
-        return None
-    if index in body.non_negative:
-        return index
-    return body.compute(primitive("wrap_index", dtype), added)
+    return index if is_wrap and index in body.non_negative else None
 
 
 ROUND_TRIPS: dict[Primitive, Shortcut] = {

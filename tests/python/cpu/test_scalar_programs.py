@@ -10,6 +10,7 @@ import hlite
 from hlite.cpu.scalar import loops
 from hlite.ir import Shape, dtype_by_name
 from hlite.ir.flat import Loop
+from hlite.kernel.body import walk
 from hlite.passes.flatten import flatten
 
 ROWS = 40
@@ -322,7 +323,7 @@ def test_loops_nested_in_conditions_are_written_once():
         b = hlite.Builder("f")
         return b.build(count_down_to_a_multiple(b, b.parameter("s32[]"), depth))
 
-    lengths = [len(scalar_loop_of(nested(depth)).code.statements) for depth in (4, 8, 12)]
+    lengths = [len([*walk(scalar_loop_of(nested(depth)).body.statements)]) for depth in (4, 8, 12)]
     assert lengths[2] - lengths[1] == lengths[1] - lengths[0]
     assert [hlite.compile(nested(6))(x) for x in (8, 9, 11, 12)] == [8, 8, 8, 12]
 

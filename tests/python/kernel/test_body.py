@@ -41,6 +41,20 @@ def test_equal_work_is_one_value_whatever_its_sign():
     assert names(body) == ["add.32"]
 
 
+def test_one_statement_computes_all_elements():
+    body = Body()
+    xs, ys = body.new_values(S32, 3), body.new_values(S32, 3)
+    sums = body.compute_all(primitive("add", S32), [xs, ys])
+    assert body.statements == [(primitive("add", S32), sums, xs + ys)]
+
+
+def test_work_on_broadcasts_is_done_once():
+    body = Body()
+    x, y = body.new_values(S32, 2)
+    sums = body.compute_all(primitive("add", S32), [[x] * 3, [y] * 3])
+    assert sums == [body.apply(ADD, S32, x, y)] * 3
+
+
 def test_work_is_not_shared_past_an_assignment_or_out_of_a_block():
     body = Body()
     x, y = body.new_values(S32, 2)
@@ -66,12 +80,13 @@ def test_dead_work_goes_from_inside_blocks():
     ("shortcuts", "expected"),
     [
         (None, ["convert.f32.bf16", "convert.bf16.f32", "less.s32", "add.32", "select.32"]),
-        (ROUND_TRIPS | INDEX_WRAPS, ["round_to_bf16.f32", "wrap_index.32"]),
+        (ROUND_TRIPS | INDEX_WRAPS, ["round_to_bf16.f32"]),
     ],
 )
 def test_a_device_gets_only_the_shortcuts_that_it_asks_for(shortcuts, expected):
     body = Body(shortcuts)
     (x,), (i,) = body.new_values(F32), body.new_values(S32)
+    body.non_negative.add(i)
     rounded = body.apply(ops.Convert(F32), BF16, body.apply(ops.Convert(BF16), F32, x))
     is_negative = body.apply(ops.Compare("LT"), S32, i, body.integer(0, S32))
     wrapped = body.apply(SELECT, S32, is_negative, body.apply(ADD, S32, i, body.integer(9, S32)), i)

@@ -124,16 +124,19 @@ def fusing_value(value, **changes):
     return fusing(values=[each.replace(**changes) if each is value else each for each in VALUES])
 
 
-def scalars(*statements):
-    """A program of two registers, an input, and a local array of 16 bytes."""
-    return scalar.ScalarLoop(scalar.ScalarCode(2, [], [view("s32[4]")], [], [16], statements))
+def scalars(*statements, variables=()):
+    """A program of four values, the first an s32 constant, with an input and 16 local bytes."""
+    constants, inputs = [scalar.Constant(0, 4, 7, 0)], [view("s32[4]")]
+    return scalar.ScalarLoop(
+        scalar.ScalarCode(4, constants, variables, inputs, [], [16], statements)
+    )
 
 
-def window(limit=3, stride=4, offset=0):
-    return scalar.Access(False, 1, S32, False, [scalar.Start(0, limit, stride)], [1], [offset])
+def window(limit=3, stride=4, offset=0, value=2):
+    return scalar.Access(False, 1, S32, False, [scalar.Start(0, limit, stride)], [value], [offset])
 
 
-ADD, WIDE_ADD = scalar.Compute("add.32", 1, [0, 1]), scalar.Compute("add.c128", 0, [0, 0])
+ADD, VARIABLE = scalar.Compute("add.32", 1, 1, [0, 0]), scalar.Variables(S32, 3, 1)
 
 
 def summing(**changes):
@@ -179,20 +182,31 @@ REFUSALS = {
         fusing(outputs=[IN_PLACE.replace(view=view("s32[8]", 0, ARGUMENT))]),
     ),
     # Scalar programs.
-    "register_past_the_end": ("no such register", scalars(ADD.replace(result=2))),
-    "half_of_a_wide_value": ("no such register", scalars(WIDE_ADD.replace(result=1))),
-    "too_few_operands": ("number of operands", scalars(ADD.replace(operands=[0]))),
-    "branch_as_primitive": (
-        "another instruction",
-        scalars(ADD.replace(primitive="count(less.s32)")),
+    "value_past_the_end": ("no such value", scalars(ADD.replace(first_result=4))),
+    "results_past_the_end": ("no such value", scalars(scalar.Compute("not.32", 2, 3, [0] * 3))),
+    "value_of_another_width": ("wrong width", scalars(ADD.replace(primitive="add.c128"))),
+    "value_set_twice": ("set twice", scalars(ADD, ADD)),
+    "value_not_yet_set": ("not set", scalars(ADD.replace(operands=[0, 1]))),
+    "value_out_of_its_block": (
+        "not set",
+        scalars(scalar.Choose(0, [1]), ADD, scalar.Compute("not.32", 2, 1, [1])),
     ),
+    "uneven_operands": ("number of operands", scalars(ADD.replace(count=2, operands=[0] * 3))),
     "unknown_primitive": ("no elementwise loop", scalars(ADD.replace(primitive="no_such.32"))),
-    "label_never_placed": ("never placed", scalars(scalar.Jump(0, None))),
-    "label_placed_twice": ("placed twice", scalars(scalar.Label(0), scalar.Label(0))),
+    "assignment_to_a_constant": ("set twice", scalars(scalar.Assign([0], [0]))),
+    "assignment_of_nothing": ("no source", scalars(scalar.Assign([3], []), variables=[VARIABLE])),
+    "idle_variable": ("never assigned", scalars(variables=[VARIABLE])),
+    "block_past_the_end": ("runs past", scalars(scalar.Choose(0, [1, 1]), ADD)),
+    "choice_of_no_block": ("no branch", scalars(scalar.Choose(0, []))),
+    "loop_on_a_number": ("wrong width", scalars(scalar.Iterate(0, 0))),
+    "deep_scalar_blocks": (
+        "too deeply",
+        scalars(*[scalar.Choose(0, [length]) for length in reversed(range(600))]),
+    ),
     "window_past_the_end": ("outside its array", scalars(window(offset=4))),
     "window_before_the_start": ("outside its array", scalars(window(stride=-4, offset=8))),
     "window_of_no_array": ("names no array", scalars(window().replace(array=2))),
-    "window_lacks_registers": ("a register for each", scalars(window().replace(registers=[]))),
+    "window_lacks_values": ("a value for each", scalars(window().replace(values=[]))),
     "window_writes_an_input": ("to an input", scalars(window().replace(is_write=True, array=0))),
     # Views.
     "past_the_end": ("outside its buffer", read(view("f32[9]", 0, ARGUMENT))),
@@ -303,7 +317,7 @@ def assert_refused(plan, message):
 def test_the_steps_that_the_refusals_start_from_load():
     steps = DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
     others = TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
-    programs = STRIPS, LONG_FOLDS, scalars(ADD, WIDE_ADD, window(), window(stride=-4, offset=12))
+    programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
     assert load_plan(plan_of(*steps, *others, *programs)).run(()) is None
 
 

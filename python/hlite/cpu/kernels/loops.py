@@ -1,7 +1,7 @@
 """Encodes a while loop that runs as one scalar program."""
 
 from hlite.cpu.kernels.registry import encoder
-from hlite.cpu.scalar.encode import Encoder
+from hlite.cpu.scalar.encode import encode_body
 from hlite.cpu.scalar.loops import ScalarLoop
 from hlite.lower.steps import Kernel
 from hlite.plan.schema import scalar
@@ -9,4 +9,4 @@ from hlite.plan.schema import scalar
 
 @encoder(ScalarLoop)
 def encode_loop(op: ScalarLoop, step: Kernel) -> scalar.ScalarLoop:
-    return scalar.ScalarLoop(Encoder(op.code, step.inputs, step.outputs).record())
+    return scalar.ScalarLoop(encode_body(op.body, step.inputs, step.outputs))

@@ -1,1 +1,1 @@
-"""Scalar programs: comparators, combiners and loops of tiny values, one register an element."""
+"""Scalar programs: comparators, combiners and loops of tiny values."""

@@ -3,11 +3,11 @@
 from math import prod
 from typing import ClassVar
 
-from hlite.cpu.scalar.arrange import Code, arrange
 from hlite.cpu.scalar.machine import FOR_LOOPS
 from hlite.ir import Instruction, Op, ops
 from hlite.ir.flat import Loop, Region, nested_regions
 from hlite.ir.ops.internal import FindExtreme, Fold
+from hlite.kernel.body import Body
 from hlite.kernel.recipes import recipe
 from hlite.kernel.scalar.arrays import NotScalar
 from hlite.kernel.scalar.programs import translate_loop
@@ -25,7 +25,7 @@ class ScalarLoop(Op):
 
     opcode: ClassVar[str] = "while"
 
-    code: Code
+    body: Body
 
 
 def scalar_loop(instruction: Instruction) -> ScalarLoop | None:
@@ -35,7 +35,7 @@ def scalar_loop(instruction: Instruction) -> ScalarLoop | None:
     try:
         if _saving(nested_regions(op)) < 0:
             return None
-        return ScalarLoop(arrange(translate_loop(instruction, op, FOR_LOOPS)))
+        return ScalarLoop(translate_loop(instruction, op, FOR_LOOPS))
     except NotScalar:
         return None
 

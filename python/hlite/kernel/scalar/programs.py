@@ -5,7 +5,6 @@ from functools import cache
 from hlite.ir import DType, Instruction, Op, ops
 from hlite.ir.flat import Loop, Region
 from hlite.kernel.body import Body, Function
-from hlite.kernel.cleanup import remove_dead
 from hlite.kernel.scalar import control
 from hlite.kernel.scalar.arrays import Array
 from hlite.kernel.scalar.translator import Machine, Translator
@@ -23,7 +22,6 @@ def translate_function(region: Region, machine: Machine) -> Function:
     t = Translator(machine)
     parameters = [t.body.new_values(each.shape.dtype)[0] for each in region.parameters]
     results = t.inline(region, parameters)
-    remove_dead(t.body, results)
     return Function(t.body, parameters, results)
 
 
@@ -52,5 +50,4 @@ def translate_loop(instruction: Instruction, op: Loop, machine: Machine) -> Body
     for output, last in zip(outputs, control.loop(t, op, instruction.shape, firsts)):
         if last.elements is not None:
             memory.write(output, last.elements, last.shape.dims, ())
-    remove_dead(body)
     return body

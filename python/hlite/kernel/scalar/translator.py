@@ -18,7 +18,7 @@ from hlite.passes.flatten import flatten
 _LARGEST_IN_REGISTERS = 16  # Of constants. A larger one is likely a table to index.
 _MOST_VALUES = 1 << 16
 
-Add = Callable[[int, int], int]
+Add = Callable[[list[int], list[int]], list[int]]
 
 
 class Machine(NamedTuple):
@@ -31,7 +31,7 @@ class Machine(NamedTuple):
 
     most_elements: int
     shortcuts: Mapping[Primitive, Shortcut] | None = None
-    add_up: Callable[[Add, int, Sequence[int], int, int], int] | None = None
+    add_up: Callable[[Add, list[int], Sequence[list[int]], int, int], list[int]] | None = None
 
 
 class Translator:

@@ -36,15 +36,13 @@ def grouped(elements: Elements, shape: Shape, *groups: tuple[int, ...]) -> Any:
 
 
 def _converted(body: Body, elements: Elements, source: DType, target: DType) -> Elements:
-    primitives = recipe(ops.Convert(target), source)
-    return [body.follow(primitives, (element,)) for element in elements]
+    return body.follow_all(recipe(ops.Convert(target), source), (elements,))
 
 
 def elementwise(t: Translator, op: Op, instruction: Instruction, *operands: Elements) -> Elements:
     if len(operands[0]) != instruction.shape.size:
         raise NotScalar("it has a bitcast between widths")
-    primitives = recipe(op, instruction.operands[-1].shape.dtype)
-    return [t.body.follow(primitives, elements) for elements in zip(*operands)]
+    return t.body.follow_all(recipe(op, instruction.operands[-1].shape.dtype), operands)
 
 
 def _iota(t: Translator, op: ops.Iota, instruction: Instruction) -> Elements:
@@ -80,19 +78,19 @@ def _fold(t: Translator, op: Fold, instruction: Instruction, operand: Elements) 
     body, source, add_up = t.body, instruction.operands[0].shape, t.machine.add_up
     dtype = total_dtype(op.combiner, source.dtype)
     combine = recipe(ops.ELEMENTWISE[op.combiner], dtype)
-    start = body.constant(op.start.tobytes())
+    start = [body.constant(op.start.tobytes())] * instruction.shape.size
     lines = grouped(_converted(body, operand, source.dtype, dtype), source, op.axes)
+    terms = list(map(list, zip(*lines)))
 
-    def combined(a: int, b: int) -> int:
-        return body.follow(combine, (a, b))
+    def combined(a: Elements, b: Elements) -> Elements:
+        return body.follow_all(combine, (a, b))
 
-    if op.combiner == "add" and dtype.is_float and add_up:
+    if op.combiner == "add" and dtype.is_float and add_up and terms:
         geometry = fold_geometry(source.dims, [axis in op.axes for axis in range(source.rank)])
         assert geometry is not None
-        width, inner = source.dtype.itemsize, geometry.inner
-        totals = [add_up(combined, start, line, width, inner) for line in lines]
+        totals = add_up(combined, start, terms, source.dtype.itemsize, geometry.inner)
     else:
-        totals = [reduce(combined, line, start) for line in lines]
+        totals = reduce(combined, terms, start)
     return _converted(body, totals, dtype, op.dtype)
 
 
@@ -103,24 +101,18 @@ def _dot(
     if not left.dtype is right.dtype is op.dtype or (op.dtype.is_float and op.dtype.bits < 32):
         raise NotScalar("it has a dot of mixed or narrow types")
     body, dtype = t.body, op.dtype
-
-    def step(a: int, b: int, total: int) -> int:
+    totals = [body.constant(bytes(dtype.itemsize))] * instruction.shape.size
+    if not lhs or not rhs:
+        return totals
+    rows = np.array(grouped(lhs, left, op.lhs_batch_dims, op.lhs_contracting_dims))
+    columns = np.array(grouped(rhs, right, op.rhs_batch_dims, op.rhs_contracting_dims))
+    factors = np.broadcast_arrays(rows[:, :, None], columns[:, None])
+    for a, b in zip(*[each.reshape(len(totals), -1).T.tolist() for each in factors]):
         if dtype in (F32, F64):
-            return body.compute(primitive("dot_step", dtype), (a, b, total))
-        product = body.apply(ops.ELEMENTWISE["multiply"], dtype, a, b)
-        return body.apply(ops.ELEMENTWISE["add"], dtype, product, total)
-
-    totals = []
-    for rows, columns in zip(
-        grouped(lhs, left, op.lhs_batch_dims, op.lhs_contracting_dims),
-        grouped(rhs, right, op.rhs_batch_dims, op.rhs_contracting_dims),
-    ):
-        for row in rows:
-            for column in columns:
-                total = body.constant(bytes(dtype.itemsize))
-                for a, b in zip(row, column):
-                    total = step(a, b, total)
-                totals.append(total)
+            totals = body.compute_all(primitive("dot_step", dtype), (a, b, totals))
+        else:
+            products = body.follow_all(recipe(ops.ELEMENTWISE["multiply"], dtype), (a, b))
+            totals = body.follow_all(recipe(ops.ELEMENTWISE["add"], dtype), (products, totals))
     return totals
 
 
