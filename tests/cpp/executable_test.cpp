@@ -44,8 +44,8 @@ Words fibonacci_plan(int64_t trips) {
                                   {false},
                                   array,
                                   {true, 0}});  // Results, homes.
-  const Words dot =
-      joined({{kDot}, view(kArena), view(kMatrix, {2, 2}, {2, 1}), view(kX, {2, 2}, {0, 1})});
+  const Words dot = joined(
+      {{kDot}, view(kArena), view(kMatrix, {2, 2}, {2, 1}), view(kX, {2, 2}, {0, 1}), {false}});
   const Words copy = joined({{kCopy}, view(kX), view(kArena)});
   const Words host = joined({{kHost, kReport, 1}, view(kX), {1}, view(kFirstResult)});
   return joined({start_plan({"Repeat", "Dot", "Copy", "Host", "report"}),

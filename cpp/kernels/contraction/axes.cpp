@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "kernels/collapse.h"
 
@@ -38,6 +39,17 @@ Walk::Walk(const ContractionAxes& axes, Side side) : size_(index_count(axes)) {
   if (along.empty()) return;
   run_ = along.back();
   outer_.assign(along.rbegin() + 1, along.rend());
+}
+
+int64_t Walk::common_spacing() const {
+  int64_t spacing = std::abs(run_.stride);
+  for (const Axis& axis : outer_) spacing = std::gcd(spacing, axis.stride);
+  return spacing;
+}
+
+void Walk::describe(std::vector<int64_t>& words) const {
+  words.insert(words.end(), {std::ssize(outer_), run_.length, run_.stride});
+  for (const Axis& axis : outer_) words.insert(words.end(), {axis.length, axis.stride});
 }
 
 int64_t Walk::run_offset(int64_t run) const {

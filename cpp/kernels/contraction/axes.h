@@ -36,6 +36,11 @@ class Walk {
   int64_t run_stride() const { return run_.stride; }
   bool is_one_run() const { return outer_.empty(); }
 
+  // The greatest common divisor of all offsets.
+  int64_t common_spacing() const;
+  // Appends numbers that tell this walk from any other.
+  void describe(std::vector<int64_t>& words) const;
+
   int64_t offset(int64_t index) const {
     if (outer_.empty()) return index * run_.stride;
     return run_offset(index / run_.length) + index % run_.length * run_.stride;

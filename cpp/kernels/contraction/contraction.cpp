@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/contraction/arithmetic.h"
+#include "kernels/contraction/epilogue.h"
 
 namespace hlite {
 namespace {
@@ -24,8 +25,9 @@ void normalise(ContractionAxes& axes, int64_t width) {
 
 bool is_contraction_type(Type type) { return width_of(type) >= 4 && type < Type::c64; }
 
-Contraction::Contraction(Type type, ContractionAxes kept, ContractionAxes summed, Words words)
-    : type_(type), words_(words), depth_(index_count(summed)) {
+Contraction::Contraction(Type type, ContractionAxes kept, ContractionAxes summed, Words words,
+                         RhsForm rhs_form)
+    : type_(type), words_(words), rhs_form_(rhs_form), depth_(index_count(summed)) {
   normalise(kept, width_of(type));
   normalise(summed, width_of(type));
   kept = in_memory_order(std::move(kept), kOut);
@@ -43,12 +45,16 @@ Contraction::Contraction(Type type, ContractionAxes kept, ContractionAxes summed
 }
 
 void Contraction::choose_method(const ContractionAxes& kept, const ContractionAxes& summed) {
-  Problem problem{type_, words_, {}, {}, {}, summed};
+  Problem problem{type_, words_, {}, {}, {}, summed, rhs_form_};
   for (const ContractionAxis& axis : kept) {
     (axis.rhs == 0   ? problem.rows
      : axis.lhs == 0 ? problem.columns
                      : problem.batch)
         .push_back(axis);
+  }
+  if (rhs_form_ == RhsForm::lines) {
+    method_ = plan_tiles(problem);
+    return;
   }
   method_ = nullptr;
   for (const bool swaps : {false, true}) {
@@ -68,32 +74,43 @@ void Contraction::fix_operands(const std::byte* lhs, const std::byte* rhs) {
   if (const std::byte* fixed = swaps_operands_ ? lhs : rhs) method_->fix_rhs(fixed);
 }
 
-void Contraction::run(Context& context, Operands operands, std::byte* workspace) const {
+void Contraction::run(Context& context, Operands operands, std::byte* workspace,
+                      const Finisher* finisher, const LineSource* lines) const {
   if (swaps_operands_) std::swap(operands.lhs, operands.rhs);
+  if (finisher != nullptr && finisher->is_empty()) finisher = nullptr;
   const bool is_small = nanoseconds_ < Context::kParallelNanoseconds;
-  const TaskGrid grid = method_->cut(is_small ? 1 : context.threads());
-  const int64_t tasks = grid.count;
-  if (is_small && partial_bytes_ == 0) return run_slice(context, operands, grid, 0, {0, tasks}, 0);
-
-  const int64_t jobs = tasks * method_->depth_plan.slices;
-  context.parallel_for(jobs, nanoseconds_ / jobs, [&](int64_t begin, int64_t end, int thread) {
-    for (int64_t slice = begin / tasks; slice * tasks < end; ++slice) {
-      Operands own = operands;
-      if (partial_bytes_ > 0) own.out = workspace + slice * partial_bytes_;
-      const Range range{std::max<int64_t>(begin - slice * tasks, 0),
-                        std::min(end - slice * tasks, tasks)};
-      run_slice(context, own, grid, slice, range, thread);
-    }
-  });
-  if (partial_bytes_ > 0) {
-    with_compute_type(type_, [&]<class T>(T) { add_slices<T>(context, operands.out, workspace); });
+  const Job job{operands, method_->cut(is_small ? 1 : context.threads()),
+                finishes_blocks() ? finisher : nullptr, lines};
+  if (is_small && partial_bytes_ == 0) {
+    run_slice(context, job, 0, {0, job.grid.count}, 0);
+  } else {
+    run_in_parallel(context, job, workspace);
   }
+  if (finisher != job.finisher) finisher->finish_all();
 }
 
-void Contraction::run_slice(Context& context, const Operands& operands, TaskGrid grid,
-                            int64_t slice, Range tasks, int thread) const {
+void Contraction::run_in_parallel(Context& context, const Job& job, std::byte* workspace) const {
+  const int64_t tasks = job.grid.count, count = tasks * method_->depth_plan.slices;
+  context.parallel_for(count, nanoseconds_ / count, [&](int64_t begin, int64_t end, int thread) {
+    for (int64_t slice = begin / tasks; slice * tasks < end; ++slice) {
+      Job own = job;
+      if (partial_bytes_ > 0) own.operands.out = workspace + slice * partial_bytes_;
+      const Range range{std::max<int64_t>(begin - slice * tasks, 0),
+                        std::min(end - slice * tasks, tasks)};
+      run_slice(context, own, slice, range, thread);
+    }
+  });
+  if (partial_bytes_ == 0) return;
+  with_compute_type(type_,
+                    [&]<class T>(T) { add_slices<T>(context, job.operands.out, workspace); });
+}
+
+void Contraction::run_slice(Context& context, const Job& job, int64_t slice, Range tasks,
+                            int thread) const {
+  const auto& [operands, grid, finisher, lines] = job;
   const DepthPlan& plan = method_->depth_plan;
-  std::byte* scratch = context.scratch(thread, method_->scratch_bytes);
+  std::byte* scratch = finisher ? finisher->scratch(thread, method_->scratch_bytes)
+                                : context.scratch(thread, method_->scratch_bytes);
   const int64_t first = slice * plan.blocks_per_slice * plan.block;
   const int64_t end = std::min(depth_, first + plan.blocks_per_slice * plan.block);
   const auto block_at = [&](int64_t begin) {
@@ -115,6 +132,9 @@ void Contraction::run_slice(Context& context, const Operands& operands, TaskGrid
     } else if (pass.depth.end == end) {
       pass.next_task = 0;
     }
+    pass.finisher = pass.depth.end == end ? finisher : nullptr;
+    pass.lines = lines;
+    pass.thread = thread;
     method_->run(operands, grid, pass, scratch);
   }
 }

@@ -25,7 +25,8 @@ bool is_contraction_type(Type type);
 // Numerics: accumulates in `type`. For one ISA, the thread count never changes the result.
 class Contraction {
  public:
-  Contraction(Type type, ContractionAxes kept, ContractionAxes summed, Words words = Words::single);
+  Contraction(Type type, ContractionAxes kept, ContractionAxes summed, Words words = Words::single,
+              RhsForm rhs_form = RhsForm::strided);
 
   // An estimate for one core.
   double nanoseconds() const { return nanoseconds_; }
@@ -34,18 +35,32 @@ class Contraction {
   // Says that every run will get these operands, where not null, so that they may be packed now.
   void fix_operands(const std::byte* lhs, const std::byte* rhs);
 
-  // Also uses the context's scratch for each thread, but not its shared scratch.
-  void run(Context& context, Operands operands, std::byte* workspace) const;
+  // Whether a finisher runs on each block in cache, and not on all of its output at the end.
+  bool finishes_blocks() const { return method_->finishes && partial_bytes_ == 0; }
+
+  // Also uses the context's scratch for each thread, but not its shared scratch. For RhsForm::lines
+  // `lines` takes the place of rhs, whose strides only say in what order its axes count.
+  void run(Context& context, Operands operands, std::byte* workspace,
+           const Finisher* finisher = nullptr, const LineSource* lines = nullptr) const;
 
  private:
+  // What is the same for all the passes of a run.
+  struct Job {
+    Operands operands;
+    TaskGrid grid;
+    const Finisher* finisher;
+    const LineSource* lines;
+  };
+
   void choose_method(const ContractionAxes& kept, const ContractionAxes& summed);
-  void run_slice(Context& context, const Operands& operands, TaskGrid grid, int64_t slice,
-                 Range tasks, int thread) const;
+  void run_in_parallel(Context& context, const Job& job, std::byte* workspace) const;
+  void run_slice(Context& context, const Job& job, int64_t slice, Range tasks, int thread) const;
   template <class T>
   void add_slices(Context& context, std::byte* out, const std::byte* partials) const;
 
   Type type_;
   Words words_;
+  RhsForm rhs_form_;
   int64_t depth_;
   std::unique_ptr<Method> method_;
   bool swaps_operands_ = false;

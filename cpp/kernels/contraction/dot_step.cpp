@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernels/contraction/contraction.h"
+#include "kernels/contraction/epilogue.h"
 #include "kernels/contraction/narrow.h"
 #include "plan/algebra.h"
 
@@ -14,7 +15,10 @@ namespace {
 class DotStep : public Step {
  public:
   explicit DotStep(plan::Dot record)
-      : out_(std::move(record.out)), lhs_(std::move(record.lhs)), rhs_(std::move(record.rhs)) {
+      : out_(std::move(record.out)),
+        lhs_(std::move(record.lhs)),
+        rhs_(std::move(record.rhs)),
+        epilogue_(record.epilogue, out_) {
     const bool is_narrow = is_narrow_product(out_.type, lhs_.type, rhs_.type);
     require(is_narrow || (is_contraction_type(out_.type) && lhs_.type == out_.type &&
                           rhs_.type == out_.type),
@@ -42,17 +46,22 @@ class DotStep : public Step {
 
   void run(Frame& frame) const override {
     const Operands operands{frame.data(out_), frame.data(lhs_), frame.data(rhs_)};
+    const Finisher finisher(epilogue_, frame);
     if (contraction_) {
-      contraction_->run(frame, operands, frame.shared_scratch(contraction_->workspace_bytes()));
-    } else if (narrow_) {
+      std::byte* workspace = frame.shared_scratch(contraction_->workspace_bytes());
+      return contraction_->run(frame, operands, workspace, &finisher);
+    }
+    if (narrow_) {
       narrow_->run(frame, operands);
     } else {
       std::memset(operands.out, 0, out_.size() * out_.width());
     }
+    finisher.finish_all();
   }
 
  private:
   View out_, lhs_, rhs_;
+  Epilogue epilogue_;
   // One of these is set, unless the sums are empty.
   std::optional<Contraction> contraction_;
   std::unique_ptr<NarrowContraction> narrow_;

@@ -31,7 +31,7 @@ DepthPlan::DepthPlan(const Problem& problem, int64_t largest_block, int64_t leas
   const int64_t slice = ceil_div(depth, wanted);
   blocks_per_slice = ceil_div(slice, largest_block);
   // Whole vectors in each block suit the loops that read along the depth.
-  block = std::min({depth, largest_block, round_up(ceil_div(slice, blocks_per_slice), 16)});
+  block = std::min({depth, largest_block, round_up(ceil_div(slice, blocks_per_slice), 32)});
   slices = ceil_div(depth, block * blocks_per_slice);
 }
 

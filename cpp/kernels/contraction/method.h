@@ -11,9 +11,14 @@
 
 namespace hlite {
 
+class Finisher;
+
 // What an element of an operand holds: one value of the result's type, or else two terms of the
 // sum, which are bf16 for an f32 result and s16 for an s32 one.
 enum class Words { single, paired };
+
+// Whether rhs is an array, or comes a block at a time from a LineSource.
+enum class RhsForm { strided, lines };
 
 // out[batch, row, column] = sum over depth of lhs[batch, row, depth] * rhs[batch, depth, column].
 // Every axis is longer than one, and those that `out` has are in the order of its memory.
@@ -21,6 +26,7 @@ struct Problem {
   Type type;
   Words words;
   ContractionAxes batch, rows, columns, depth;
+  RhsForm rhs_form = RhsForm::strided;
 
   int64_t width() const { return width_of(type); }
   int64_t outputs() const { return index_count(batch) * index_count(rows) * index_count(columns); }
@@ -36,6 +42,26 @@ struct Operands {
 struct Range {
   int64_t begin, end;
   int64_t size() const { return end - begin; }
+};
+
+inline constexpr int64_t kLineColumns = 16;
+
+// A block of an f32 rhs, as panels of [depth, kLineColumns]. The last is filled up with zeros.
+struct Lines {
+  const std::byte* first;
+  int64_t panel_stride;
+};
+
+// Gives blocks of an rhs that is stored in some other way.
+class LineSource {
+ public:
+  // `columns` starts at a multiple of kLineColumns, and `depth`, which has at most 512 steps, at a
+  // multiple of 32. The block may be put in `scratch`, which has room for its panels. If it lies
+  // elsewhere, then the other blocks of its batch lie around it in the same way.
+  virtual Lines read(int64_t batch, Range depth, Range columns, std::byte* scratch) const = 0;
+
+ protected:
+  ~LineSource() = default;
 };
 
 // How every sum is cut. It follows from shapes alone, because it decides the rounding. The blocks
@@ -62,6 +88,10 @@ struct Pass {
   // What this thread will probably do next. The depth is empty if that is nothing.
   int64_t next_task;
   Range next_depth;
+
+  const Finisher* finisher = nullptr;  // Set for the last block of depth, if the method `finishes`.
+  const LineSource* lines = nullptr;
+  int thread = 0;
 };
 
 // An algorithm, prepared for one problem.
@@ -76,7 +106,8 @@ class Method {
   // Says that every run will get this rhs.
   virtual void fix_rhs(const std::byte*) {}
 
-  double cycles = 0;  // An estimate for the whole problem on one core.
+  double cycles = 0;      // An estimate for the whole problem on one core.
+  bool finishes = false;  // Whether it runs an epilogue on each block.
   DepthPlan depth_plan;
   int64_t scratch_bytes = 0;
 };

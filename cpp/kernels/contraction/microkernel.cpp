@@ -6,9 +6,23 @@
 
 #include "kernels/contraction/arithmetic.h"
 #include "kernels/contraction/blocking.h"
+#include "kernels/contraction/stages.h"
 
 namespace hlite {
 namespace {
+
+constexpr int64_t kLeastDepthToPrefetch = 32;
+
+template <int kRows, int kVectors>
+HLITE_INLINE void prefetch_tile(const std::byte* first, const int64_t* rows) {
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 4
+    for (int at = 0; at < kVectors * kVectorBytes; at += kCacheLineBytes) {
+      __builtin_prefetch(first + rows[row] + at);
+    }
+  }
+}
 
 // Returns the step at which the next prefetch is due.
 HLITE_INLINE const int64_t* prefetch_one(Prefetches& prefetches, const int64_t* step,
@@ -52,12 +66,24 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
   for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[row];
   const int64_t* const depth_end = tiles.lhs_depth + tiles.depth;
   const int64_t rhs_stride = tiles.rhs_depth_stride;
+  const bool are_apart = kVectorBytes == kCacheLineBytes && tiles.rhs_vector_stride != 0;
+  const int64_t vector_stride = are_apart ? tiles.rhs_vector_stride : kVectorBytes;
+  constexpr bool kHasStages = std::is_same_v<T, float> && kWords == Words::single;
 
   const std::byte* panel = tiles.rhs;
   for (int64_t column = 0; column < tiles.columns; column += kVectors * kLanes<T>) {
     V sums[kRows][kVectors];
 #pragma GCC unroll 32
     for (int at = 0; at < kRows * kVectors; ++at) sums[at / kVectors][at % kVectors] = V{};
+
+    const int64_t column_bytes = column * sizeof(T);
+    if (tiles.depth >= kLeastDepthToPrefetch) {
+      prefetch_tile<kRows, kVectors>(tiles.out + column_bytes, tiles.out_rows);
+      if (kHasStages && tiles.stages && tiles.stages->large_operand) {
+        prefetch_tile<kRows, kVectors>(
+            tiles.stages->large_operand + tiles.stage_column_bytes + column_bytes, tiles.out_rows);
+      }
+    }
 
     const std::byte* rhs = panel;
     const int64_t* depth = tiles.lhs_depth;
@@ -67,7 +93,7 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
         const int64_t offset = *depth;
         V right[kVectors];
 #pragma GCC unroll 4
-        for (int at = 0; at < kVectors; ++at) right[at] = load<V>(rhs + at * sizeof(V));
+        for (int at = 0; at < kVectors; ++at) right[at] = load<V>(rhs + at * vector_stride);
 #pragma GCC unroll 8
         for (int row = 0; row < kRows; ++row) {
           const V left = splat<V>(load<T>(lhs[row] + offset));
@@ -86,20 +112,24 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
     panel += tiles.rhs_panel_stride;
 
     const int64_t last_lanes = tiles.columns - column - (kVectors - 1) * kLanes<T>;
-    const bool accumulate = tiles.accumulate;
-    std::byte* const first = tiles.out + column * sizeof(T);
+    std::byte* const first = tiles.out + column_bytes;
     const int64_t* const out_rows = tiles.out_rows;
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      std::byte* const out = first + out_rows[row];
-#pragma GCC unroll 4
-      for (int at = 0; at < kVectors; ++at) {
-        const int64_t lanes = at == kVectors - 1 ? last_lanes : kLanes<T>;
-        V sum = sums[row][at];
-        if (accumulate) sum += load_up_to<V>(out + at * sizeof(V), lanes);
-        store_up_to(out + at * sizeof(V), sum, lanes);
+    if (tiles.accumulate) {
+#pragma GCC unroll 32
+      for (int at = 0; at < kRows * kVectors; ++at) {
+        const int row = at / kVectors, vector = at % kVectors;
+        sums[row][vector] += load_up_to<V>(first + out_rows[row] + vector * sizeof(V),
+                                           vector == kVectors - 1 ? last_lanes : kLanes<T>);
       }
     }
+    if constexpr (kHasStages) {
+      if (tiles.stages) {
+        apply_stages(
+            *tiles.stages,
+            {tiles.stage_row, tiles.stage_column_bytes + column_bytes, out_rows, last_lanes}, sums);
+      }
+    }
+    store_tile(first, out_rows, last_lanes, sums);
   }
 }
 

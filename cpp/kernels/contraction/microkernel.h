@@ -11,6 +11,8 @@
 
 namespace hlite {
 
+struct TileStages;
+
 // Memory to ask for while multiplying: kBytes at one more place after every `interval` steps.
 struct Prefetches {
   static constexpr int64_t kBytes = 256;
@@ -39,6 +41,13 @@ struct TileRow {
   bool accumulate;
 
   Prefetches* prefetches;
+
+  // Only where a vector fills a cache line may a panel's vectors lie apart. Zero if they do not.
+  int64_t rhs_vector_stride;
+
+  // For f32, what to apply to the sums, if anything, and where `out` lies in their rectangle.
+  const TileStages* stages;
+  int64_t stage_row, stage_column_bytes;
 };
 
 using Microkernel = void (*)(const TileRow&);

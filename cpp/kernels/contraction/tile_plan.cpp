@@ -17,7 +17,9 @@ constexpr int64_t kFewRowsIfCompact = 96;
 constexpr int64_t kStreamedDepth = 16;  // Rows of an unpacked rhs that prefetchers can follow.
 constexpr int64_t kStreamedBytes = 16 << 10;  // Of sums that are updated after each such block.
 constexpr int64_t kTransposedDepth = 256;     // Each step touches another cache line of lhs.
+constexpr int64_t kDeepestLines = 512;
 constexpr int64_t kLeastSlice = 256;
+constexpr int64_t kLongSum = 2048;  // Threads gain more by cutting it than by cutting few rows.
 constexpr int64_t kShortestPart = 128, kTallestPart = 512;  // In rows.
 
 // The cycles of one step in depth, on a core with two multipliers and two loads a cycle.
@@ -36,7 +38,13 @@ double step_cycles(TileShape tile, int64_t rows, int64_t vectors) {
   return (tiles - taller) * across(rows / tiles) + taller * across(rows / tiles + 1);
 }
 
-TileShape choose_tile(int64_t rows, int64_t vectors) {
+TileShape choose_tile(int64_t rows, int64_t vectors, RhsForm form) {
+  if (constexpr int kVectors = kCacheLineBytes / kVectorBytes;
+      form == RhsForm::lines && kVectors > 1) {
+    return {kBlocking.tile_rows[kVectors - 1], kVectors};
+  }
+  // Plans for all numbers of rows but the smallest can then share one packed copy.
+  if (rows > kFewRows) rows = kTallestPart;
   TileShape best{kBlocking.tile_rows[0], 1};
   for (int64_t wide = 2; wide <= std::min<int64_t>(vectors, kMostTileVectors); ++wide) {
     const TileShape tile{kBlocking.tile_rows[wide - 1], wide};
@@ -64,9 +72,10 @@ TilePlan::TilePlan(const Problem& problem)
       lhs_batch(problem.batch, kLhs),
       rhs_batch(problem.batch, kRhs),
       out_columns(problem.columns, kOut),
-      tile(choose_tile(rows, ceil_div(columns, lanes))),
+      tile(choose_tile(rows, ceil_div(columns, lanes), problem.rhs_form)),
       panel_columns(tile.vectors * lanes),
-      panels(ceil_div(columns, panel_columns)) {
+      panels(ceil_div(columns, panel_columns)),
+      reads_lines(problem.rhs_form == RhsForm::lines) {
   const ContractionAxes row_axes = in_memory_order(problem.rows, kLhs),
                         depth_axes = in_memory_order(problem.depth, kRhs);
   out_rows = Walk(row_axes, kOut);
@@ -83,7 +92,7 @@ void TilePlan::choose_blocks(const Problem& problem) {
                 rhs_bytes = depth * columns * width;
   const bool is_readable = is_contiguous(rhs.columns(), width) && rhs.depth().is_one_run();
   const bool is_compact = depth * rhs_stride <= kLevelOneBytes || rhs_stride <= panel_bytes(1);
-  packs_rhs = !is_readable || rows > (is_compact ? kFewRowsIfCompact : kFewRows);
+  packs_rhs = reads_lines || !is_readable || rows > (is_compact ? kFewRowsIfCompact : kFewRows);
   prefetches_rhs = packs_rhs && batches * rhs_bytes > kLevelTwoBytes / 2;
 
   // A large rhs that few rows use is read in its own order, a few whole rows at a time.
@@ -100,9 +109,11 @@ void TilePlan::choose_blocks(const Problem& problem) {
       lhs.columns().run_stride() == width && lhs_stride >= kCacheLineBytes;
   prefetches_lhs =
       is_lhs_transposed && lhs_stride > Prefetches::kBytes && depth * lhs_stride > kLevelTwoBytes;
-  depth_plan =
-      DepthPlan(problem, is_lhs_transposed ? kTransposedDepth : kBlocking.depth_bytes / width,
-                kLeastSlice, batches * panels * ceil_div(rows, kTallestPart / 2));
+  const int64_t deepest = is_lhs_transposed ? kTransposedDepth
+                          : reads_lines     ? kDeepestLines
+                                            : kBlocking.depth_bytes / width;
+  const int64_t parts = ceil_div(rows, depth < kLongSum ? kFewRowsIfCompact / 2 : kTallestPart / 2);
+  depth_plan = DepthPlan(problem, deepest, kLeastSlice, batches * panels * parts);
 
   // While lhs stays in the L2 cache, narrow blocks cost nothing, and the first arrives sooner.
   const bool is_lhs_cached =
@@ -142,7 +153,8 @@ TaskGrid TilePlan::cut(int threads) const {
 
 TilePlan best_tile_plan(const Problem& problem) {
   TilePlan whole(problem);
-  if (!whole.scatters || whole.out_columns.run_stride() != whole.width) return whole;
+  if (whole.reads_lines || !whole.scatters || whole.out_columns.run_stride() != whole.width)
+    return whole;
   Problem batched = problem;
   while (index_count(batched.columns) > whole.out_columns.run_length()) {
     batched.batch.push_back(batched.columns.front());

@@ -31,6 +31,7 @@ struct TilePlan {
   TileShape tile;
   int64_t panel_columns, panels, block_panels;
   DepthPlan depth_plan;
+  bool reads_lines;
   bool packs_rhs;  // If not, only a last panel that ends inside a vector is packed.
   bool scatters;   // The output's columns are not contiguous, so tiles go through scratch.
   bool prefetches_lhs, prefetches_rhs;

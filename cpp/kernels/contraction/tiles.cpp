@@ -2,13 +2,15 @@
 // the L2 cache unless too few rows would use it, and lhs is always read where it lies.
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <utility>
 
+#include "kernels/contraction/epilogue.h"
 #include "kernels/contraction/method.h"
 #include "kernels/contraction/microkernel.h"
 #include "kernels/contraction/strided_output.h"
 #include "kernels/contraction/tile_plan.h"
-#include "runtime/memory.h"
+#include "runtime/packed.h"
 
 namespace hlite {
 namespace {
@@ -17,10 +19,25 @@ constexpr int64_t kGroupRows = 48;  // Rows whose offsets are worked out togethe
 constexpr int64_t kMostPrefetches = kBlocking.packed_bytes / Prefetches::kBytes;
 constexpr int64_t kLargestFreeCopyBytes = 1 << 20;
 constexpr int64_t kMostRowsWorthACopy = 1024;
+constexpr int64_t kLongRun = 256;  // In columns. A tail's instructions need so many to be cheap.
 
 // Spreads `count` places evenly over the first part of that many steps.
 Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) {
   return {places, places + count, std::clamp<int64_t>(steps / (count + 1), 2, 32)};
+}
+
+using Places = std::span<const std::byte*>;
+
+// Lists places that cover `count` stretches of memory, as far as there is room.
+int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, int64_t bytes,
+                         Places places) {
+  int64_t listed = 0;
+  for (int64_t stretch = 0; stretch < count; ++stretch) {
+    for (int64_t at = 0; at < bytes && listed < std::ssize(places); at += Prefetches::kBytes) {
+      places[listed++] = first + stretch * stride + at;
+    }
+  }
+  return listed;
 }
 
 class Tiles : public Method {
@@ -43,13 +60,23 @@ class Tiles : public Method {
     const std::byte *first, *last;
     int64_t depth_stride, panel_stride, last_depth_stride;
     int64_t whole_columns, last_columns;
+    int64_t vector_stride = 0;
   };
 
   Block block_of(TaskGrid grid, int64_t task, Range depth) const;
-  RhsPanels prepare_rhs(const std::byte* rhs, const Block& block, std::byte* scratch) const;
-  void multiply_block(const Operands& operands, const Block& block, bool accumulate,
-                      Prefetches next_rhs, std::byte* scratch) const;
+  const std::byte* fixed_panel(const Block& block) const;
+  RhsPanels prepare_rhs(const std::byte* rhs, const LineSource* lines, const Block& block,
+                        std::byte* scratch) const;
+  int64_t locate_rhs(const std::byte* rhs, const Block& block, const RhsPanels& panels,
+                     const Block& next, const std::byte* scratch, Places places) const;
+  void multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
+                      const Pass& pass, Prefetches next_rhs, std::byte* scratch) const;
   void multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows, Prefetches next_lhs) const;
+  void run_tail(std::byte* out, const Block& block, const Pass& pass) const;
+
+  bool has_long_runs(const Block& block) const {
+    return block.columns.size() >= std::min(kLongRun, plan_.columns);
+  }
 
   // Steps of the microkernel in that many rows of a block.
   int64_t steps_in(const Block& block, int64_t rows) const {
@@ -60,12 +87,15 @@ class Tiles : public Method {
   TilePlan plan_;
   const Microkernels& microkernels_;
   int64_t sums_offset_;  // In scratch, which starts with the block of rhs.
-  Memory fixed_rhs_;     // For each batch, panels of the whole depth.
+  int64_t row_spacing_;  // Divides the distance of any two rows of the output.
+  Packed fixed_rhs_;     // For each batch, panels of the whole depth.
 };
 
 Tiles::Tiles(TilePlan plan, Words words)
     : plan_(std::move(plan)), microkernels_(*microkernels_for(plan_.type, words)) {
   cycles = plan_.cycles;
+  finishes = !plan_.scatters && words == Words::single;
+  row_spacing_ = plan_.out_rows.common_spacing();
   depth_plan = plan_.depth_plan;
   sums_offset_ = (plan_.packs_rhs ? plan_.block_panels : 1) * plan_.panel_bytes(depth_plan.block);
   scratch_bytes =
@@ -82,16 +112,25 @@ void Tiles::fix_rhs(const std::byte* rhs) {
       plan_.packs_rhs && plan_.rows <= kMostRowsWorthACopy && matrix_bytes <= 2 * source_bytes;
   if (!pays && matrix_bytes > kLargestFreeCopyBytes / plan_.batches) return;
 
-  fixed_rhs_ = Memory(plan_.batches * matrix_bytes);
-  for (int64_t batch = 0; batch < plan_.batches; ++batch) {
-    for (int64_t begin = 0; begin < plan_.depth; begin += depth_plan.block) {
-      std::byte* first = fixed_rhs_.data() + batch * matrix_bytes + plan_.panel_bytes(begin);
-      plan_.rhs.pack({first, plan_.panel_columns, panel_stride},
-                     rhs + plan_.rhs_batch.offset(batch),
-                     {begin, std::min(plan_.depth, begin + depth_plan.block)}, {0, plan_.columns});
-    }
+  PackedKey key{"tiles", {rhs}, {plan_.width, plan_.panel_columns}, plan_.batches * matrix_bytes};
+  for (const Walk* walk :
+       {&std::as_const(plan_.rhs_batch), &plan_.rhs.depth(), &plan_.rhs.columns()}) {
+    walk->describe(key.layout);
   }
-  plan_.prefetches_rhs = false;
+  fixed_rhs_ = packed_once(key, [&](std::byte* copy) {
+    for (int64_t batch = 0; batch < plan_.batches; ++batch, copy += matrix_bytes) {
+      if (plan_.columns % plan_.panel_columns != 0) {
+        std::fill_n(copy + matrix_bytes - panel_stride, panel_stride, std::byte{0});
+      }
+      for (int64_t begin = 0; begin < plan_.depth; begin += kDeepestPackedBlock) {
+        plan_.rhs.pack({copy + plan_.panel_bytes(begin), plan_.panel_columns, panel_stride},
+                       rhs + plan_.rhs_batch.offset(batch),
+                       {begin, std::min(plan_.depth, begin + kDeepestPackedBlock)},
+                       {0, plan_.columns});
+      }
+    }
+  });
+  plan_.prefetches_rhs = plan_.batches * plan_.panels > plan_.block_panels;
 }
 
 Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {
@@ -113,29 +152,78 @@ Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {
 
 void Tiles::run(const Operands& operands, TaskGrid grid, const Pass& pass,
                 std::byte* scratch) const {
+  Block awaiting_tail{};
   for (int64_t task = pass.tasks.begin; task < pass.tasks.end; ++task) {
     const Block block = block_of(grid, task, pass.depth);
+    const RhsPanels rhs = prepare_rhs(operands.rhs, pass.lines, block, scratch);
+    const bool is_last = task + 1 == pass.tasks.end;
 
     // Weights are seldom in any cache, so the next block is fetched while this one is multiplied.
     const std::byte* places[kMostPrefetches];
     Prefetches next_rhs{};
     if (plan_.prefetches_rhs) {
-      const Block next = task + 1 < pass.tasks.end
-                             ? block_of(grid, task + 1, pass.depth)
-                             : block_of(grid, pass.next_task, pass.next_depth);
-      const int64_t count = plan_.rhs.locate(operands.rhs + plan_.rhs_batch.offset(next.batch),
-                                             next.depth, next.columns, Prefetches::kBytes, places);
-      next_rhs = spread(places, count, steps_in(block, block.rows.size()));
+      const Block next = is_last ? block_of(grid, pass.next_task, pass.next_depth)
+                                 : block_of(grid, task + 1, pass.depth);
+      next_rhs = spread(places, locate_rhs(operands.rhs, block, rhs, next, scratch, places),
+                        steps_in(block, block.rows.size()));
     }
-    multiply_block({operands.out + plan_.out_batch.offset(block.batch),
-                    operands.lhs + plan_.lhs_batch.offset(block.batch),
-                    operands.rhs + plan_.rhs_batch.offset(block.batch)},
-                   block, pass.accumulate, next_rhs, scratch);
+    std::byte* const out = operands.out + plan_.out_batch.offset(block.batch);
+    multiply_block({out, operands.lhs + plan_.lhs_batch.offset(block.batch), nullptr}, block, rhs,
+                   pass, next_rhs, scratch);
+    if (pass.finisher == nullptr || !pass.finisher->has_tail()) continue;
+
+    // Narrow blocks wait for their neighbours.
+    if (awaiting_tail.columns.size() == 0) {
+      awaiting_tail = block;
+    } else {
+      awaiting_tail.columns.end = block.columns.end;
+    }
+    if (is_last || block.columns.end == plan_.columns || has_long_runs(awaiting_tail)) {
+      if (has_long_runs(block)) awaiting_tail.columns.end = block.columns.begin;
+      if (awaiting_tail.columns.size() > 0) run_tail(out, awaiting_tail, pass);
+      awaiting_tail = {};
+    }
   }
 }
 
-Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const Block& block,
-                                    std::byte* scratch) const {
+void Tiles::run_tail(std::byte* out, const Block& block, const Pass& pass) const {
+  int64_t offsets[kGroupRows];
+  for (int64_t begin = block.rows.begin; begin < block.rows.end; begin += kGroupRows) {
+    const std::span rows(offsets, std::min(kGroupRows, block.rows.end - begin));
+    plan_.out_rows.fill(begin, std::ssize(rows), offsets);
+    pass.finisher->run_tail(
+        {out + block.columns.begin * plan_.width, block.columns.size(), rows, row_spacing_},
+        pass.thread);
+  }
+}
+
+const std::byte* Tiles::fixed_panel(const Block& block) const {
+  const int64_t panel = block.batch * plan_.panels + block.columns.begin / plan_.panel_columns;
+  return fixed_rhs_.get() + plan_.panel_bytes(panel * plan_.depth + block.depth.begin);
+}
+
+// The places of the block `next`, given those of `block`.
+int64_t Tiles::locate_rhs(const std::byte* rhs, const Block& block, const RhsPanels& panels,
+                          const Block& next, const std::byte* scratch, Places places) const {
+  if (fixed_rhs_) {
+    return locate_stretches(fixed_panel(next), ceil_div(next.columns.size(), plan_.panel_columns),
+                            panels.panel_stride, plan_.panel_bytes(next.depth.size()), places);
+  }
+  if (!plan_.reads_lines) {
+    return plan_.rhs.locate(rhs + plan_.rhs_batch.offset(next.batch), next.depth, next.columns,
+                            Prefetches::kBytes, places);
+  }
+  if (panels.first == scratch || next.batch != block.batch) return 0;
+  const int64_t stride = panels.vector_stride;
+  const std::byte* first = panels.first +
+                           (next.columns.begin - block.columns.begin) / kLineColumns * stride +
+                           (next.depth.begin - block.depth.begin) * kCacheLineBytes;
+  return locate_stretches(first, ceil_div(next.columns.size(), kLineColumns), stride,
+                          next.depth.size() * kCacheLineBytes, places);
+}
+
+Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const LineSource* lines,
+                                    const Block& block, std::byte* scratch) const {
   const auto& [batch, rows, columns, depth] = block;
   const int64_t panels = columns.size() / plan_.panel_columns, whole = panels * plan_.panel_columns;
   const int64_t rest = columns.size() - whole, packed_stride = plan_.panel_bytes(1);
@@ -144,11 +232,14 @@ Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const Block& block,
         first, first + panels * panel_stride, depth_stride, panel_stride, depth_stride, whole,
         rest};
   };
-  if (fixed_rhs_.data() != nullptr) {
-    const int64_t panel = batch * plan_.panels + columns.begin / plan_.panel_columns;
-    return evenly(fixed_rhs_.data() + plan_.panel_bytes(panel * plan_.depth + depth.begin),
-                  packed_stride, plan_.panel_bytes(plan_.depth));
+  if (plan_.reads_lines) {
+    const auto [first, stride] = lines->read(batch, depth, columns, scratch);
+    RhsPanels read = evenly(first, kCacheLineBytes, plan_.panel_columns / kLineColumns * stride);
+    read.vector_stride = stride;
+    return read;
   }
+  if (fixed_rhs_) return evenly(fixed_panel(block), packed_stride, plan_.panel_bytes(plan_.depth));
+  rhs += plan_.rhs_batch.offset(batch);
   const Panels target{scratch, plan_.panel_columns, plan_.panel_bytes(depth.size())};
   if (plan_.packs_rhs) {
     plan_.rhs.pack(target, rhs, depth, columns);
@@ -166,10 +257,12 @@ Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const Block& block,
   return in_place;
 }
 
-void Tiles::multiply_block(const Operands& operands, const Block& block, bool accumulate,
-                           Prefetches next_rhs, std::byte* scratch) const {
+void Tiles::multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
+                           const Pass& pass, Prefetches next_rhs, std::byte* scratch) const {
   const auto& [batch, rows, columns, depth] = block;
-  const RhsPanels rhs = prepare_rhs(operands.rhs, block, scratch);
+  const Finisher* const finisher = pass.finisher;
+  TileStages stages;
+  float row_values[kMostStages * kGroupRows];
   int64_t lhs_depth[kDeepestPackedBlock], lhs_rows[kGroupRows], out_rows[kGroupRows];
   plan_.lhs.depth().fill(depth.begin, depth.size(), lhs_depth);
   TileRow tiles{};
@@ -179,7 +272,8 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, bool ac
   tiles.depth = depth.size();
   tiles.out = plan_.scatters ? scratch + sums_offset_ : operands.out + columns.begin * plan_.width;
   tiles.out_rows = out_rows;
-  tiles.accumulate = accumulate && !plan_.scatters;
+  tiles.rhs_vector_stride = rhs.vector_stride;
+  tiles.accumulate = pass.accumulate && !plan_.scatters;
   tiles.prefetches = &next_rhs;
 
   const auto group_at = [&](int64_t begin) {
@@ -203,10 +297,16 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, bool ac
           plan_.lhs.locate(operands.lhs, depth, group_at(group.end), Prefetches::kBytes, places);
       next_lhs = spread(places, count, steps_in(block, group.size()) / 2);
     }
+    const Finisher::Rows sums{tiles.out, columns.size(), std::span(out_rows, group.size()),
+                              row_spacing_};
+    const bool are_stages_in_tiles = finisher && finisher->describe(sums, stages, row_values);
+    tiles.stages = are_stages_in_tiles && stages.count > 0 ? &stages : nullptr;
     multiply_group(tiles, rhs, group.size(), next_lhs);
+    if (finisher && !are_stages_in_tiles) finisher->run_stages(sums);
+    if (finisher && has_long_runs(block)) finisher->run_tail(sums, pass.thread);
     if (plan_.scatters) {
       store_strided(plan_.type, operands.out, plan_.out_rows, plan_.out_columns,
-                    {tiles.out, group, columns}, accumulate);
+                    {tiles.out, group, columns}, pass.accumulate);
     }
   }
 }
@@ -227,6 +327,7 @@ void Tiles::multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows,
       tiles.rhs = panel;
       tiles.rhs_depth_stride = depth_stride;
       tiles.out = out + first * plan_.width;
+      tiles.stage_column_bytes = first * plan_.width;
       tiles.columns = count;
       microkernels_[(vectors - 1) * kMostTileRows + height - 1](tiles);
     };
@@ -235,6 +336,7 @@ void Tiles::multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows,
     multiply(last_vectors, rhs.last, rhs.last_depth_stride, rhs.whole_columns, rhs.last_columns);
     tiles.lhs_rows += height;
     tiles.out_rows += height;
+    tiles.stage_row += height;
     rows -= height;
   }
 }

@@ -5,7 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/algebra.h"
+#include "kernels/contraction/epilogue.h"
+#include "plan/convolution.h"
 
 namespace hlite {
 namespace {
@@ -45,11 +46,15 @@ std::vector<int64_t> strides_like(const View& model, const std::vector<int64_t>&
 class ConvolutionStep : public Step {
  public:
   explicit ConvolutionStep(const plan::Convolution& record)
-      : shape_(checked_shape(record)), convolution_(shape_) {}
+      : shape_(checked_shape(record)),
+        epilogue_(record.epilogue, shape_.out),
+        convolution_(shape_) {}
 
   void run(Frame& frame) const override {
+    const Finisher finisher(epilogue_, frame);
     convolution_.run(frame,
-                     {frame.data(shape_.out), frame.data(shape_.input), frame.data(shape_.kernel)});
+                     {frame.data(shape_.out), frame.data(shape_.input), frame.data(shape_.kernel)},
+                     &finisher);
   }
 
  private:
@@ -83,6 +88,7 @@ class ConvolutionStep : public Step {
   }
 
   ConvolutionShape shape_;
+  Epilogue epilogue_;
   Convolution convolution_;
 };
 
@@ -128,7 +134,9 @@ Convolution::Convolution(const ConvolutionShape& shape)
   // Regions that are cut at the input's ends share taps, and would each pack them.
   const std::byte* kernel =
       has_padding && plan_.padded_bytes == 0 ? nullptr : fixed_contents(shape.kernel);
+  finishes_blocks_ = plan_.covers_output && !skipped_zeros_;
   for (Region& region : plan_.regions) {
+    finishes_blocks_ &= region.contraction.finishes_blocks();
     if (kernel != nullptr) region.contraction.fix_operands(nullptr, kernel + region.kernel);
     workspace_bytes_ = std::max(workspace_bytes_, region.contraction.workspace_bytes());
   }
@@ -216,7 +224,7 @@ Convolution::Plan Convolution::plan_padded(ConvolutionShape shape, SegmentsByAxi
   return plan;
 }
 
-void Convolution::run(Context& context, Operands operands) const {
+void Convolution::run(Context& context, Operands operands, const Finisher* finisher) const {
   std::byte* padded = context.shared_scratch(plan_.padded_bytes + workspace_bytes_);
   for (const auto& [copy, target, source] : plan_.padding_copies) {
     copy.run(context, padded + target, source == kZeros ? kZero : operands.lhs + source);
@@ -227,10 +235,11 @@ void Convolution::run(Context& context, Operands operands) const {
     region.contraction.run(
         context,
         {operands.out + region.out, operands.lhs + region.input, operands.rhs + region.kernel},
-        padded + plan_.padded_bytes);
+        padded + plan_.padded_bytes, finishes_blocks_ ? finisher : nullptr);
     if (plan_.regions.size() > kFewRegions) context.check_stop();
   }
   if (skipped_zeros_) skipped_zeros_->apply(context, operands.out, operands.rhs);
+  if (finisher && !finishes_blocks_) finisher->finish_all();
 }
 
 }  // namespace hlite

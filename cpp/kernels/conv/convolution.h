@@ -28,7 +28,7 @@ class Convolution {
   explicit Convolution(const ConvolutionShape& shape);
 
   // `lhs` is the input and `rhs` the kernel. Uses the context's shared scratch.
-  void run(Context& context, Operands operands) const;
+  void run(Context& context, Operands operands, const Finisher* finisher = nullptr) const;
 
  private:
   // Offsets count bytes.
@@ -55,6 +55,7 @@ class Convolution {
   StridedCopy clear_output_;
   std::optional<SkippedZeros> skipped_zeros_;
   int64_t workspace_bytes_ = 0;
+  bool finishes_blocks_ = false;
 };
 
 }  // namespace hlite

@@ -215,9 +215,8 @@ StripProgram::Instruction StripProgram::load_value(const plan::StripCode& code, 
 }
 
 Registers StripProgram::prepare(Frame& frame, int thread) const {
-  const int64_t table_bytes = round_up(std::ssize(values_) * sizeof(std::byte*), 64);
-  std::byte* scratch = frame.scratch(thread, table_bytes + register_bytes_);
-  const Registers registers{reinterpret_cast<std::byte**>(scratch), scratch + table_bytes};
+  std::byte* scratch = frame.scratch(thread, scratch_bytes());
+  const Registers registers{reinterpret_cast<std::byte**>(scratch), scratch + table_bytes()};
   for (size_t index = 0; index < values_.size(); ++index) {
     const Value& value = values_[index];
     registers.values[index] =

@@ -39,6 +39,8 @@ class StripProgram {
   // `folded_capacity` and `full_capacity` bound the counts of any strip that will be run.
   StripProgram(const plan::StripCode& code, int64_t folded_capacity, int64_t full_capacity);
 
+  // How much of a thread's scratch `prepare` takes.
+  int64_t scratch_bytes() const { return table_bytes() + register_bytes_; }
   // Sets up a thread's registers, with the values that are the same in every strip.
   Registers prepare(Frame& frame, int thread) const;
   void run_body(const Frame& frame, Registers registers, const Strip& strip) const {
@@ -83,6 +85,7 @@ class StripProgram {
     Sequence sequence;
   };
 
+  int64_t table_bytes() const { return round_up(std::ssize(values_) * sizeof(std::byte*), 64); }
   std::vector<Instruction>& instructions(plan::Part part);
   Instruction load_value(const plan::StripCode& code, int32_t index);
   Instruction load_output(const plan::StripOutput& output);

@@ -5,12 +5,14 @@ from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from hlite.cpu.epilogues import encode_epilogue
 from hlite.cpu.fusion.encode import encode_fusion
 from hlite.cpu.kernels.registry import find_encoder
 from hlite.host.functions import host_function
 from hlite.host.handlers import Handler
 from hlite.ir import Instruction, Op, ops
 from hlite.ir.flat import HostCall
+from hlite.lower.epilogues import Finished
 from hlite.lower.regions import Options
 from hlite.lower.steps import Branch, Copy, Fusion, Kernel, Locate, Schedule, Step, While
 from hlite.plan import schema
@@ -35,7 +37,16 @@ def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
     return dot_operands(value, value.op)
 
 
-LOWERING = Options(optimize=True, loop_kernel=_loop_kernel, kernel_operands=_kernel_operands)
+def _takes_epilogue(op: Op) -> bool:
+    return type(op) in (ops.Dot, ops.Convolution)
+
+
+LOWERING = Options(
+    optimize=True,
+    loop_kernel=_loop_kernel,
+    kernel_operands=_kernel_operands,
+    takes_epilogue=_takes_epilogue,
+)
 
 
 def encode(
@@ -60,6 +71,8 @@ def _step(on_host: HostFunctions, step: Step) -> schema.Step:
             return encode_fusion(step)
         case Copy():
             return memory.Copy(step.outputs[0], step.inputs[0])
+        case Finished():
+            return _step(on_host, step.product).replace(epilogue=encode_epilogue(step))
         case Kernel(op=HostCall(instruction=instruction)):
             return host_step(instruction, step.inputs, step.outputs, on_host)
         case Kernel(op=op):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hlite.ir import Shape
 from hlite.ir.flat import HostCall
+from hlite.lower.epilogues import Finished
 from hlite.lower.steps import Branch, Fusion, Kernel, Schedule, Step, While
 from hlite.lower.views import Buffer, View
 
@@ -38,8 +39,7 @@ class _Listing:
         for step in steps:
             outputs = f"{self.views(step.outputs)} = " if step.outputs else ""
             yield f"{indent}{outputs}{_title(step)}({self.views(step.inputs)})"
-            if isinstance(step, Fusion):
-                opcodes = (node.op.opcode for node in step.nodes if node.op is not None)
+            if opcodes := _elementwise_opcodes(step):
                 yield f"{indent}    ops: {', '.join(opcodes)}"
             if origins := list(dict.fromkeys(f"%{each.name}" for each in step.origins if each)):
                 more = len(origins) - _ORIGINS_SHOWN
@@ -65,6 +65,14 @@ class _Listing:
 
     def _name(self, buffer: Buffer) -> str:
         return self.names.setdefault(buffer.home, f"b{len(self.names)}")
+
+
+def _elementwise_opcodes(step: Step | None) -> list[str]:
+    if isinstance(step, Finished):
+        return [stage.opcode for stage in step.stages] + _elementwise_opcodes(step.tail)
+    if isinstance(step, Fusion):
+        return [node.op.opcode for node in step.nodes if node.op is not None]
+    return []
 
 
 def _title(step: Step) -> str:

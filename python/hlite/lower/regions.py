@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from hlite.ir import Instruction, Op, ops
 from hlite.ir.flat import Loop, Region, Switch
 from hlite.ir.ops.internal import Fold
+from hlite.lower.epilogues import join_epilogues
 from hlite.lower.fuser import Fuser
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
@@ -27,6 +28,7 @@ class Options(NamedTuple):
     optimize: bool
     loop_kernel: Callable[[Instruction], Op | None] = lambda loop: None
     kernel_operands: Callable[[Instruction], Sequence[Instruction]] = attrgetter("operands")
+    takes_epilogue: Callable[[Op], bool] = lambda op: False
 
 
 class RegionLowering:
@@ -82,6 +84,8 @@ class RegionLowering:
         steps = list(self._fuser.steps)
         if not self._options.optimize:
             return [*steps, *last_copies]
+        wanted = {*kept, *[copy.inputs[0].buffer for copy in last_copies]}
+        steps = join_epilogues(steps, self._options.takes_epilogue, wanted, state_buffers | donated)
         return share_buffers(reorder(steps, kept, last_copies), kept, donated, last_copies)
 
     def _nested(self, region: Region, given: Mapping[Instruction, View]) -> "RegionLowering":

@@ -14,6 +14,7 @@ from hlite.plan.schema import (
     NamedFunction,
     Step,
     algebra,
+    convolution,
     fusion,
     indexing,
     linalg,
@@ -23,6 +24,7 @@ from hlite.plan.schema import (
 )
 from hlite.plan.schema.combiners import Combiner
 from hlite.plan.schema.control import AdvanceRng, Branch, Host, Repeat, While
+from hlite.plan.schema.epilogue import Epilogue, Operation, Stage
 from hlite.plan.schema.fusion import Action, Level, Part
 from hlite.plan.schema.memory import Copy, Lap, Locate, Term
 from hlite.plan.writer import write_plan
@@ -68,10 +70,11 @@ class Unheard(Step):
 
 
 F4, INDEX = view("f32[4]"), view("s32[]", 1)
-DOT = algebra.Dot(view("f32[2]"), view("f32[2,3]", 1), view("f32[2,3]", 2))
-AXIS = algebra.SpatialAxis(1, 0, 1, 1)
-CONV = algebra.Convolution(
-    view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS]
+DOT = algebra.Dot(view("f32[2]"), view("f32[2,3]", 1), view("f32[2,3]", 2), None)
+BIAS = Stage(Operation.ADD, view("f32[2]", 3), 1)
+AXIS = convolution.SpatialAxis(1, 0, 1, 1)
+CONV = convolution.Convolution(
+    view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS], None
 )
 SOLVE = linalg.TriangularSolve(
     view("f32[2,3]"), view("f32[2,2]", 1), view("f32[2,3]", 2), False, False
@@ -248,6 +251,22 @@ REFUSALS = {
     "dot_types": ("types", DOT.replace(lhs=view("f16[2,3]", 1))),
     "dot_sizes": ("dimensions differ", DOT.replace(lhs=view("f32[2,2]", 1))),
     "dot_gaps": ("not contiguous", DOT.replace(out=view("f32[2]", strides=(2,)))),
+    "epilogue_gaps": (
+        "has gaps",
+        CONV.replace(out=CONV.out._replace(strides=(0, 0, 0, 2)), epilogue=Epilogue([], None)),
+    ),
+    "epilogue_stages": ("too many", DOT.replace(epilogue=Epilogue([BIAS] * 7, None))),
+    "stage_repeats": ("not fit", DOT.replace(epilogue=Epilogue([BIAS.replace(repeats=0)], None))),
+    "stage_bounds": (
+        "not fit",
+        DOT.replace(epilogue=Epilogue([Stage(Operation.CLAMP, view("f32[1]", 3), 1)], None)),
+    ),
+    "tail_size": (
+        "does not fit its product",
+        DOT.replace(
+            epilogue=Epilogue([], fusion.Strips(3, 3, fusion.StripCode(3, 1, 1, 0, [], [], [], [])))
+        ),
+    ),
     "conv_types": ("type", CONV.replace(kernel=view("f64[1,1,1,2]", 2))),
     "conv_features": ("dimensions differ", CONV.replace(kernel=view("f32[1,1,2,2]", 2))),
     "conv_vast_kernel": (

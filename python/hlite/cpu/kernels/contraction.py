@@ -1,12 +1,11 @@
-"""Encodes dots and convolutions. Their axis attributes become nothing more than strides."""
+"""Encodes dots. Their axis attributes become nothing more than strides."""
 
 from collections.abc import Sequence
 from math import prod
 
 from hlite.cpu.kernels.registry import encoder
 from hlite.ir import BF16, F32, S8, S16, S32, U8, Instruction
-from hlite.ir.ops import Convert, Convolution, Dot
-from hlite.lower.operands import convolution_views
+from hlite.ir.ops import Convert, Dot
 from hlite.lower.steps import Kernel
 from hlite.plan.schema import algebra
 
@@ -51,13 +50,4 @@ def encode_dot(op: Dot, step: Kernel) -> algebra.Dot:
                 places.append(next_free)
                 next_free += 1
         operands.append(operand.broadcast(dims, places))
-    return algebra.Dot(out, *operands)
-
-
-@encoder(Convolution)
-def encode_convolution(op: Convolution, step: Kernel) -> algebra.Convolution:
-    out, image, kernel = convolution_views(op, step)
-    window = [
-        algebra.SpatialAxis(x.stride, x.low, x.base_dilation, x.window_dilation) for x in op.window
-    ]
-    return algebra.Convolution(out, image, kernel, window)
+    return algebra.Dot(out, operands[0], operands[1], None)

@@ -17,7 +17,7 @@ MODULES: dict[str, str] = {
     # Dots and convolutions.
     "blocks": "blocks",
     "cholesky": "triangular",
-    "convolution": "contraction",
+    "convolution": "convolution",
     "dot": "contraction",
     "triangular-solve": "triangular",
     # Indexing, sorting and sampling.

@@ -1,9 +1,8 @@
 """The CPU's products and sampling."""
 
-from collections.abc import Sequence
-
 from hlite.lower.views import View
-from hlite.plan.schema import Count, Record, Separate, Step
+from hlite.plan.schema import Separate, Step
+from hlite.plan.schema.epilogue import Epilogue
 
 
 class Dot(Step):
@@ -12,22 +11,7 @@ class Dot(Step):
     out: Separate
     lhs: View
     rhs: View
-
-
-class SpatialAxis(Record):
-    stride: Count
-    padding_low: int
-    input_dilation: Count
-    tap_dilation: Count
-
-
-class Convolution(Step):
-    """The views have the axes of `ConvolutionShape`."""
-
-    out: Separate
-    input: View
-    kernel: View
-    window: Sequence[SpatialAxis]
+    epilogue: Epilogue | None
 
 
 class Multinomial(Step):

@@ -1,0 +1,99 @@
+// Elementwise work that follows a product, done on each block of sums while it is in cache.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/contraction/stages.h"
+#include "runtime/step.h"
+#include "runtime/view.h"
+
+namespace hlite {
+
+class StripProgram;
+namespace plan {
+struct Epilogue;
+}
+
+// Stages, which change the output in place, and then perhaps a tail, which is a strip program.
+//
+// Numerics: each op rounds as it would in a step of its own.
+class Epilogue {
+ public:
+  Epilogue();
+  // `out` is the product's output. Its elements fill one block of memory, in any order of axes.
+  Epilogue(const std::optional<plan::Epilogue>& record, const View& out);
+  Epilogue(Epilogue&&);
+  ~Epilogue();
+
+  bool is_empty() const { return stages_.empty() && !tail_; }
+
+ private:
+  friend class Finisher;
+
+  struct Stage {
+    StageOperation operation;
+    View operand;
+    int64_t length, repeats;
+  };
+
+  View out_;  // Flat.
+  std::vector<Stage> stages_;
+  std::unique_ptr<StripProgram> tail_;
+  int64_t longest_strip_ = 0, scratch_bytes_ = 0;
+  double nanoseconds_an_element_ = 0;
+};
+
+// An epilogue, during one run. Each element of the output must be finished exactly once, and
+// threads may finish different ones at the same time.
+class Finisher {
+ public:
+  struct Rectangle {
+    std::byte* first;
+    int64_t columns, rows = 1, row_bytes = 0;
+  };
+
+  // Rows of the same length, at any offsets in bytes. `spacing` divides the distance of any two.
+  struct Rows {
+    std::byte* first;
+    int64_t columns;
+    std::span<const int64_t> offsets;
+    int64_t spacing;
+  };
+
+  Finisher(const Epilogue& epilogue, Frame& frame) : epilogue_(epilogue), frame_(frame) {}
+
+  bool is_empty() const { return epilogue_.is_empty(); }
+  bool has_tail() const { return epilogue_.tail_ != nullptr; }
+
+  // A thread's scratch, but for the part that the tail uses. Use it in place of the context's.
+  std::byte* scratch(int thread, int64_t bytes) const {
+    return frame_.scratch(thread, epilogue_.scratch_bytes_ + bytes) + epilogue_.scratch_bytes_;
+  }
+
+  // The whole output, on any number of threads. Call it outside parallel_for.
+  void finish_all() const {
+    if (!is_empty()) finish_in_parallel();
+  }
+  void finish(const Rectangle& sums, int thread) const;
+
+  // The same in two halves, for kernels that call `apply_stages`. `describe` may use `row_values`,
+  // which has room for kMostStages values a row. If it fails, `run_stages` must be called instead.
+  bool describe(const Rows& sums, TileStages& stages, float* row_values) const;
+  void run_stages(const Rows& sums) const;
+  void run_tail(const Rows& sums, int thread) const;
+
+ private:
+  void finish_in_parallel() const;
+  int64_t position_of(const std::byte* sum) const;
+  void run_stages(std::byte* first, int64_t count) const;
+
+  const Epilogue& epilogue_;
+  Frame& frame_;
+};
+
+}  // namespace hlite
