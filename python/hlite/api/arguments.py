@@ -1,20 +1,21 @@
 """Checks a caller's arguments against the parameters, and makes them arrays that a plan can use."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from hlite.ir import DType, Instruction, Shape, dtype_from_numpy, minor_to_major
+from hlite.api.interface import count_message
+from hlite.ir import DType, Instruction, Shape, as_dtype, dtype_from_numpy, minor_to_major
+from hlite.ir.symbolic import SymbolicShape
 from hlite.support.core import require_room
 from hlite.support.errors import ArgumentError, ShapeError
 
 
 def check_count(expected: int, given: int) -> None:
     if given != expected:
-        raise ArgumentError(
-            f"Expected {expected} argument{'s' * (expected != 1)}, but got {given}."
-        )
+        raise ArgumentError(count_message(expected, given))
 
 
 def as_arrays(
@@ -31,11 +32,55 @@ def as_arrays(
         if parameter.shape.rank:
             order = minor_to_major(parameter.layout, parameter.shape.rank)
             expected += f"{{{','.join(map(str, order))}}}"
-        raise ArgumentError(
-            f"Shape mismatch at parameter {position}. Computation expected {expected}, "
-            f"but arg was {_describe(value)}.",
-            fix=mismatch.fix,
-        ) from None
+        raise _mismatch_error(position, expected, value, mismatch.fix) from None
+
+
+def shape_for(value: Any, declared: Shape | SymbolicShape, position: int) -> Shape:
+    """The shape that `value` gives to a parameter whose sizes may be symbolic."""
+    if isinstance(declared, Shape):
+        return declared
+    try:
+        shape = _own_shape(value, declared.dtype)
+    except (_Mismatch, ShapeError):
+        raise _mismatch_error(position, str(declared), value, "pass a NumPy array") from None
+    if not declared.admits(shape.dims):
+        raise _mismatch_error(position, str(declared), value, None)
+    return shape
+
+
+def _own_shape(value: Any, dtype: DType) -> Shape:
+    """An array takes `dtype`, so that a wrong one is found where all are."""
+    if not dtype.bits:
+        if (elements := _elements(value)) is not None:
+            return Shape.tuple_of([_own_shape(element, dtype) for element in elements])
+        dtype = dtype_from_numpy(_as_numpy(value).dtype)
+    if not (hasattr(value, "shape") or isinstance(value, int | float | complex)):
+        raise _Mismatch
+    dims = getattr(value, "shape", ())
+    return Shape(dtype, dims.dims if isinstance(dims, Shape) else dims)
+
+
+def _mismatch_error(position: int, expected: str, value: Any, fix: str | None) -> ArgumentError:
+    return ArgumentError(
+        f"Shape mismatch at parameter {position}. Computation expected {expected}, "
+        f"but arg was {_describe(value)}.",
+        fix=fix,
+    )
+
+
+def _as_numpy(value: Any) -> np.ndarray:
+    """NumPy alone cannot read a PyTorch tensor that has a gradient, or a type that it lacks."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    name = str(value.dtype).removeprefix("torch.")
+    try:
+        if hasattr(np, name):
+            return value.numpy(force=True)
+        bits = value.detach().view(getattr(torch, f"int{8 * value.element_size()}"))
+        return bits.numpy(force=True).view(as_dtype(name).numpy)
+    except (RuntimeError, TypeError, ShapeError) as error:
+        raise ArgumentError(f"cannot read a PyTorch tensor of type {name}: {error}") from None
 
 
 def build_result(shape: Shape, arrays: Iterator[np.ndarray]) -> Any:
@@ -71,7 +116,7 @@ def _leaves(value: Any, shape: Shape, kept: type | None) -> list[Any]:
     if isinstance(value, bool | int | float | complex) and not isinstance(value, np.generic):
         array: Any = _from_number(value, shape.dtype)
     elif hasattr(value, "__array__") and _elements(value) is None:
-        array = value if type(value) is kept else np.asarray(value)
+        array = value if type(value) is kept else _as_numpy(value)
     else:
         raise _Mismatch(f"pass a NumPy array of type {shape.dtype.numpy}")
     if array.shape != shape.dims and not _is_within_bounds(array, shape):
@@ -128,7 +173,7 @@ def _describe(value: Any) -> str:
         return (
             repr(value) if isinstance(value, int | float | complex) else f"a {type(value).__name__}"
         )
-    array = np.asarray(value)
+    array = _as_numpy(value)
     try:
         return str(Shape(dtype_from_numpy(array.dtype), array.shape))
     except ShapeError:

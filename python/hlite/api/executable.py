@@ -1,26 +1,30 @@
 """`compile`, `evaluate`, and the executable that they make."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hlite.api.arguments import as_arrays, build_result, check_count
+from hlite.api.arguments import as_arrays, build_result, check_count, shape_for
 from hlite.api.fragments import Substitutions, Target, as_module
+from hlite.api.interface import Interface, positions_of, result_tree
 from hlite.api.pipeline import (
+    Program,
     Settings,
-    build_program,
+    compile_program,
     load_schedule,
     schedule_module,
 )
 from hlite.host.handlers import Handler
-from hlite.ir import Module
+from hlite.ir import Instruction, Module, Shape, ops
+from hlite.ir.calling import fill_tree
+from hlite.ir.open_module import OpenModule
 from hlite.lower.steps import Schedule
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.support.core import default_threads, require_room
 from hlite.support.errors import ArgumentError, UnsupportedError, out_of_memory, within_memory
-from hlite.support.terminal import printable_line
 
 _MOST_THREADS = 1024
 
@@ -29,55 +33,87 @@ class Executable:
     """A compiled module. Call it with the module's arguments, from any number of threads."""
 
     @within_memory()
-    def __init__(self, module: Module, settings: Settings) -> None:
+    def __init__(self, module: Module, settings: Settings, program: Program | None = None) -> None:
         self.module = module
         self._settings = settings
-        self.static_module, self._result_shape = pad_dynamic_shapes(module)
-        self._run = build_program(self.static_module, settings).run
-        parameters = enumerate(module.entry.parameters)
-        self._parameters = [each for each in parameters if each[0] not in settings.fixed]
+        self._result_tree = result_tree(module, settings.structured)
+        self._run, self._result_shape = program or compile_program(module, settings)
+        self._parameters = {
+            position: _parameter(module, position, shape)
+            for position, shape in enumerate(module.parameter_types)
+            if position not in settings.fixed and isinstance(shape, Shape)
+        }
         # Plain arrays go straight to the core, which checks them and declines any that need work.
         self._takes_arrays = all(
-            p.shape.is_array and not p.shape.dynamic for _, p in self._parameters
+            p.shape.is_array and not p.shape.dynamic for p in self._parameters.values()
         )
-        self._returns_flat_tuple = (
-            self._result_shape.depth == 1 and not self._result_shape.is_dynamic
-        )
+        is_flat = self._result_shape.depth == 1 and not self._result_shape.is_dynamic
+        self._returns_flat_tuple = is_flat and self._result_tree is None
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         try:
-            results = self._run(arguments) if self._takes_arrays else None
+            results = self._run(arguments) if self._takes_arrays and not keywords else None
             if results is None:
-                results = self._run(self._prepare(arguments))
-            if self._returns_flat_tuple:
-                return results
-            return build_result(self._result_shape, iter(results))
+                results = self._run(tuple(self._arrays_of(arguments, keywords, as_arrays)))
+            return results if self._returns_flat_tuple else self._result_of(results)
         except MemoryError as error:  # Not `within_memory`, which costs as much as a small call.
             raise out_of_memory(error) from None
 
-    def _prepare(self, arguments: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
-        check_count(len(self._parameters), len(arguments))
+    @cached_property
+    def _interface(self) -> Interface:
+        return Interface(self.module, self._settings.fixed)
+
+    def _arrays_of(
+        self,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        convert: Callable[[Any, Instruction, int], list[Any]],
+    ) -> list[Any]:
         arrays = []
-        for value, (position, parameter) in zip(arguments, self._parameters):
-            arrays += as_arrays(value, parameter, position)
-        return tuple(arrays)
+        values = self._interface.gather(arguments, keywords)
+        for value, (position, parameter) in zip(values, self._parameters.items()):
+            try:
+                arrays += convert(value, parameter, position)
+            except ArgumentError as error:
+                raise self._interface.explained(error, position) from None
+        return arrays
+
+    def _result_of(self, arrays: Sequence[Any]) -> Any:
+        result = build_result(self._result_shape, iter(arrays))
+        if self._result_tree is None:
+            return result
+        return fill_tree(self._result_tree[0], result if self._result_shape.is_tuple else [result])
 
     @within_memory()
-    def bind(self, arguments: Mapping[int | str, Any]) -> "Executable":
+    def bind(self, arguments: Any) -> "Executable":
         """Fixes arguments, by position in the module or by name; the result takes the others.
 
-        The values are copied, so later changes to them have no effect. They become constants of
-        the program, which lets it pack weights once.
+        `arguments` may be a whole checkpoint or pytree: entries that name no parameter are passed
+        over. The values are copied, so later changes to them have no effect. They become constants
+        of the program, which lets it pack weights once.
         """
-        fixed = dict(self._settings.fixed)
-        for key, value in arguments.items():
-            position = _position(self.module, key)
+        module, fixed, shapes = self.module, dict(self._settings.fixed), {}
+        for position, value in self._interface.named(arguments).items():
+            name = module.parameter_names[position]
             if position in self._settings.donated:
-                raise ArgumentError(f"parameter {key!r} is donated, so it cannot be bound")
-            arrays = as_arrays(value, self.module.entry.parameters[position], position)
-            require_room(sum(array.nbytes for array in arrays), f"a copy of parameter {key!r}")
+                raise ArgumentError(f"parameter {name} is donated, so it cannot be bound")
+            try:
+                shape = shapes[position] = shape_for(
+                    value, module.parameter_types[position], position
+                )
+                arrays = as_arrays(value, _parameter(module, position, shape), position)
+            except ArgumentError as error:
+                raise self._interface.explained(error, position) from None
+            require_room(sum(array.nbytes for array in arrays), f"a copy of parameter {name}")
             fixed[position] = [array.copy() for array in arrays]
-        return type(self)(self.module, self._settings._replace(fixed=fixed))
+        if isinstance(module, OpenModule):
+            module = module.narrowed({}, shapes)
+        return type(self)(module, self._settings._replace(fixed=fixed))
+
+    @cached_property
+    def static_module(self) -> Module:
+        """The module that the plan follows, whose bounded axes are padded."""
+        return pad_dynamic_shapes(self.module)[0]
 
     def schedule(self) -> Schedule:
         """The steps and buffers that a call runs, worked out afresh."""
@@ -88,12 +124,34 @@ class Executable:
         return load_schedule(self.static_module, schedule, self._settings, written)
 
     def __reduce__(self) -> tuple:
-        """A plan is specific to a processor, so a pickle holds the module and compiles it again."""
+        """A pickle holds the module, and compiles it again."""
         return type(self), (self.module, self._settings)
 
     def __repr__(self) -> str:
-        shapes = ", ".join(str(parameter.shape) for _, parameter in self._parameters)
-        return printable_line(f"<Executable {self.module.name}({shapes}) -> {self._result_shape}>")
+        return f"<Executable {self._interface} -> {', '.join(map(str, self.module.result_types))}>"
+
+
+def _parameter(module: Module, position: int, shape: Shape) -> Instruction:
+    if isinstance(module, OpenModule):
+        return Instruction(ops.Parameter(position, shape), (), shape)
+    return module.entry.parameters[position]
+
+
+def executable_kind(device: str) -> type[Executable]:
+    """The class for a module whose sizes are all known."""
+    if device == "cpu":
+        return Executable
+    from hlite.api.cuda import CudaExecutable
+
+    return CudaExecutable
+
+
+def make_executable(module: Module, settings: Settings) -> Executable:
+    if isinstance(module, OpenModule):
+        from hlite.api.any_shape import AnyShapeExecutable
+
+        return AnyShapeExecutable(module, settings)
+    return executable_kind(settings.device)(module, settings)
 
 
 def compile(
@@ -106,33 +164,34 @@ def compile(
     custom_calls: Mapping[str, Handler] | None = None,
     tf32: bool = False,
     communicator: Any = None,
+    structured: bool | None = None,
 ) -> Executable:
     """Compiles `module` into a function of NumPy arrays.
+
+    A module with symbolic sizes is compiled at the first call with each set of shapes.
 
     Args:
         device: Where it runs: "cpu", or "cuda" for an NVIDIA GPU.
         threads: The most that one call uses. By default, the processors this process may use.
         timeout: Seconds after which a call stops with `LimitError`.
-        donate: The parameters, by position or name, whose arrays a call may overwrite and return.
+        donate: The parameters, or whole subtrees, whose arrays a call may overwrite and return.
         custom_calls: For each custom-call target, a function `f(instruction, *arrays)`.
         tf32: Whether a GPU may round the operands of an f32 dot to TF32, which is faster.
         communicator: An mpi4py communicator, whose ranks become the module's replicas. All of them
             must compile together, and then call together.
+        structured: Whether results come in the pytree that the exported function gave. By default
+            those of a serialized `jax.export` do, and any others come as a flat tuple.
     """
 
     def settings_with(threads: int | None) -> Settings:
-        return make_settings(module, True, device, threads, timeout, donate, custom_calls)
+        settings = make_settings(module, True, device, threads, timeout, donate, custom_calls)
+        return settings._replace(tf32=bool(tf32), structured=structured)
 
     if communicator is not None:
         from hlite.api.replicas import compile_on_communicator
 
         return compile_on_communicator(module, communicator, threads, settings_with)
-    settings = settings_with(threads)
-    if device == "cpu":
-        return Executable(module, settings)
-    from hlite.api.cuda import CudaExecutable
-
-    return CudaExecutable(module, settings._replace(tf32=bool(tf32)))
+    return make_executable(module, settings_with(threads))
 
 
 @within_memory()
@@ -154,14 +213,16 @@ def evaluate(
     """
     substitutions = substitutions or {}
     module = as_module(target, substitutions)
-    check_count(len(module.entry.parameters) - len(substitutions), len(arguments))
+    if substitutions:
+        check_count(len(module.entry.parameters) - len(substitutions), len(arguments))
     settings = make_settings(module, False, "cpu", threads, timeout, (), custom_calls)
-    result = Executable(module, settings)(*arguments, *substitutions.values())
+    settings = settings._replace(structured=False)
+    result = make_executable(module, settings)(*arguments, *substitutions.values())
     if not literals:
         return result
     from hlite.values.literal import Literal
 
-    return Literal(result, module.entry.root.layout)
+    return Literal(result, None if module.is_symbolic else module.entry.root.layout)
 
 
 def schedule_of(module: Module, device: str = "cpu") -> Schedule:
@@ -192,15 +253,6 @@ def make_settings(
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise ArgumentError(f"timeout is {timeout!r}, not a positive number of seconds")
     keys = [donate] if isinstance(donate, int | str) else donate
-    donated = frozenset(_position(module, key) for key in keys)
+    donated = positions_of(module, keys)
     handlers = dict(custom_calls or {})
     return Settings(optimize, device, int(threads), timeout or math.inf, donated, handlers, {})
-
-
-def _position(module: Module, key: int | str) -> int:
-    if isinstance(key, str):
-        return module.parameter_index(key)
-    count = len(module.entry.parameters)
-    if not isinstance(key, int | np.integer) or not 0 <= key < count:
-        raise ArgumentError(f"{module.name} has {count} parameters, and none at position {key!r}")
-    return int(key)

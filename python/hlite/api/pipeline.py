@@ -1,6 +1,6 @@
 """The stages between a module and a loaded plan."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,11 +10,12 @@ from hlite.cpu.plan import LOWERING, encode, load_plan
 from hlite.cpu.regions import run_region
 from hlite.host.functions import COLLECTIVES
 from hlite.host.handlers import Handler
-from hlite.ir import Module
+from hlite.ir import Module, Shape
 from hlite.lower.regions import Options
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
 from hlite.passes.blocks import cut_into_blocks
+from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.flatten import flatten
 from hlite.support.gc_pause import gc_paused
 from hlite.support.machine import check_memory
@@ -36,6 +37,15 @@ class Settings(NamedTuple):
     fixed: Mapping[int, Sequence[np.ndarray]]
     tf32: bool = False
     transport: "Transport | None" = None  # To the other processes, if there are any.
+    structured: bool | None = None
+    stream: int = 0  # Which of the streams of `rng` it draws from, where it has no rank.
+
+
+class Program(NamedTuple):
+    """A loaded plan, and the shape of its result with the dynamic axes marked."""
+
+    run: Callable[[Any], Any]
+    result_shape: Shape
 
 
 _OP_BY_OP = Options(optimize=False)
@@ -74,6 +84,11 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
     return make_schedule(region, options, _donated_arrays(module, settings))
 
 
+def compile_program(module: Module, settings: Settings) -> Program:
+    static, result_shape = pad_dynamic_shapes(module)
+    return Program(build_program(static, settings).run, result_shape)
+
+
 def build_program(module: Module, settings: Settings) -> Any:
     with gc_paused():
         return load_schedule(module, schedule_module(module, settings), settings)
@@ -87,11 +102,11 @@ def load_schedule(
     handlers = {**settings.custom_calls, COLLECTIVES: lambda each: process().routine(each)}
     donated = _donated_arrays(module, settings).union(written)
     if settings.device == "cuda":
-        from hlite.cuda.program import Program
+        from hlite.cuda.program import Program as CudaProgram
 
-        return Program(schedule, handlers, settings.timeout, settings.tf32, donated)
+        return CudaProgram(schedule, handlers, settings.timeout, settings.tf32, donated)
     check_memory(schedule.arena_bytes + sum([x.buffer.size for x in schedule.results]), "a run")
-    rank = settings.transport.rank if settings.transport else 0
+    rank = settings.transport.rank if settings.transport else settings.stream
     return load_plan(encode(schedule, handlers, donated), settings.threads, settings.timeout, rank)
 
 

@@ -23,10 +23,10 @@ from hlite.support.errors import ArgumentError, Error, LimitError, UnsupportedEr
 class RankExecutable(Executable):
     """One process's part of a program. All must call theirs together; if one fails, all do."""
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         assert self._settings.transport is not None
         with self._settings.transport.call(self._settings.timeout):
-            return super().__call__(*arguments)
+            return super().__call__(*arguments, **keywords)
 
     def __reduce__(self) -> tuple:
         raise UnsupportedError(

@@ -13,7 +13,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    module = inputs.load_module(options)
+    given = inputs.read_module(options)
+    module = inputs.with_example_sizes(given)
     computations = module.computations
     count = sum(len(computation.instructions) for computation in computations)
     try:
@@ -22,9 +23,10 @@ def run(options: Namespace) -> int:
     except (UnsupportedError, LimitError) as error:
         obstacle = error
     say(f"{module.name} is valid: {count} instruction(s) in {len(computations)} computation(s)")
-    for name, shape in zip(module.parameter_names, module.entry.parameter_shapes):
+    for name, shape in zip(given.parameter_names, given.parameter_types):
         say(f"  takes {name}: {shape}")
-    print(f"  returns {module.entry.root.shape}")
+    results = ", ".join(map(str, given.result_types))
+    print(f"  returns {f'({results})' if module.entry.root.shape.is_tuple else results}")
     if obstacle:
         print(f"note: it cannot run here: {obstacle}")
     return 0

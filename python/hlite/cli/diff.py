@@ -12,6 +12,7 @@ from hlite.debug import Difference, diff
 from hlite.debug.differences import OTHER_SIDES
 from hlite.ir import Module
 from hlite.support.errors import ArgumentError
+from hlite.text.choosing import with_shapes
 from hlite.values.made_up import fill_constants
 
 
@@ -25,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     name = options.against or _take_second_module(options)
     module, arguments = reports.load_program(options)
-    other: str | Module = options.against or inputs.load_module(options, name)
+    other: str | Module = options.against or _second_module(options, name, module)
     if isinstance(other, Module) and options.random:
         other = fill_constants(other, options.seed)
     with reports.working(options, "Comparing") as settings:
@@ -48,6 +49,11 @@ def run(options: Namespace) -> int:
     else:
         _report(found, name, options)
     return int(not found.matches)
+
+
+def _second_module(options: Namespace, path: str, first: Module) -> Module:
+    second = inputs.read_module(options, path)
+    return with_shapes(second, first.parameter_types) if second.is_symbolic else second
 
 
 def _take_second_module(options: Namespace) -> str:

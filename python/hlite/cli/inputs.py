@@ -3,19 +3,23 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hlite.cli.arrays import is_raw, read_arrays, restore_type
+from hlite.cli.shape_option import one_choice
 from hlite.cli.streams import read_standard_input
 from hlite.ir import DType, Module
-from hlite.ir.names import ParameterNames
+from hlite.ir.names import some_of
+from hlite.ir.open_module import OpenModule
 from hlite.passes.trees import build_tree, leaves
 from hlite.support.errors import ArgumentError
 from hlite.support.files import check_apart
+from hlite.support.terminal import printable_line
 from hlite.text import load, parse
+from hlite.text.choosing import as_shape
 from hlite.values.made_up import elided_constants, fill_constants, random_arguments
 
 
@@ -29,7 +33,8 @@ def add_module_options(parser: ArgumentParser) -> None:
         action="append",
         dest="shapes",
         metavar="SHAPE",
-        help="for a module with symbolic sizes, once an argument: f32[8,784]",
+        help="settles symbolic sizes: batch=8,length=64 or x=f32[8,784], or else f32[8,784] once "
+        "for each argument",
     )
 
 
@@ -65,26 +70,46 @@ def check_outputs(options: Namespace, *paths: str | None) -> None:
         check_apart(path, sources)
 
 
-def load_module(options: Namespace, path: str | None = None, shapes: Any = None) -> Module:
-    """The module at `path`, or else the main one. `--shape` goes before `shapes`."""
+def read_module(options: Namespace, path: str | None = None) -> Module:
+    """The module at `path`, or else the main one. It keeps the sizes that `--shape` leaves open."""
     path = options.module if path is None else path
-    choices = {"shapes": options.shapes or shapes, "entry": options.entry}
+    choices: dict[str, Any] = {"entry": options.entry}
+    if options.shapes:
+        choices["shapes"] = one_choice(options.shapes)
     if path == "-":
         return parse(read_standard_input(), filename="<stdin>", **choices)
     return load(path, **choices)
 
 
+def load_module(options: Namespace, path: str | None = None) -> Module:
+    """Like `read_module`, with sizes made up where they are open."""
+    return with_example_sizes(read_module(options, path))
+
+
+def with_example_sizes(module: Module) -> Module:
+    if not isinstance(module, OpenModule):
+        return module
+    example = module.example()
+    chosen = zip(module.parameter_names, module.parameter_types, example.parameter_types)
+    if made_up := [f"{name} as {shape}" for name, own, shape in chosen if own != shape]:
+        note = f"note: taking {some_of(made_up)}; --shape chooses other sizes"
+        print(printable_line(note), file=sys.stderr)
+    return example
+
+
 def load_program(options: Namespace) -> tuple[Module, list[Any]]:
     """The module and its arguments, as the module and argument options give them."""
     given = _Given(options.files)
-
-    def shapes_of(dtypes: Mapping[str, DType]) -> list[np.ndarray]:
-        names = list(dtypes)
-        arrays = given.assign(names, ParameterNames(names).index, complete=True)
-        rows = zip(arrays, dtypes.values(), names)
-        return [given.typed(array, dtype, name) for array, dtype, name in rows if array is not None]
-
-    module = load_module(options, shapes=shapes_of if options.files else None)
+    module = read_module(options)
+    if isinstance(module, OpenModule):
+        names, types = module.parameter_names, module.parameter_types
+        arrays = given.assign(names, module.parameter_index, complete=not options.random)
+        shapes = {
+            position: as_shape(given.typed(array, types[position].dtype, names[position]))
+            for position, array in enumerate(arrays)
+            if array is not None
+        }
+        module = with_example_sizes(module.narrowed({}, shapes))
     if options.random:
         module = with_random_constants(module, options.seed)
     arguments = _arguments(module, given, options.seed if options.random else None)
@@ -137,9 +162,9 @@ class _Given:
             count = len(names) - len(gaps) + len(self.in_order)
             message = f"Expected {len(names)} argument{'s' * (len(names) != 1)}, but got {count}."
             if missing:
-                message += f" Missing: {_some(missing)}."
+                message += f" Missing: {some_of(missing)}."
             if unused:
-                message += f" No parameter is named {_some(unused)}."
+                message += f" No parameter is named {some_of(unused)}."
             fix = "give a file for each, or use --random" if missing else None
             raise ArgumentError(message, fix=fix)
         return slots
@@ -165,13 +190,9 @@ class _Given:
         for (path, dtype), names in parameters.items():
             print(
                 f"note: {path} does not name the type of its bytes; "
-                f"reading them as {dtype} for {_some(names)}",
+                f"reading them as {dtype} for {some_of(names)}",
                 file=sys.stderr,
             )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def _arguments(module: Module, given: _Given, seed: int | None) -> list[Any]:

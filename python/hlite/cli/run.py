@@ -50,7 +50,7 @@ def run(options: Namespace) -> int:
 
 def _run_once(module: Module, arguments: list[Any], options: Namespace) -> tuple[list[Any], str]:
     started = time.perf_counter()
-    executable = compile(module, **inputs.run_settings(options))
+    executable = compile(module, structured=False, **inputs.run_settings(options))
     compiled = time.perf_counter()
     result = executable(*arguments)
     compile_ms, run_ms = 1e3 * (compiled - started), 1e3 * (time.perf_counter() - compiled)
@@ -71,7 +71,7 @@ def _run_replicas(
     ]
     dealt = [build_tree(signature, (column[rank] for column in columns)) for rank in range(count)]
     started = time.perf_counter()
-    results = run_replicas(module, dealt, **inputs.run_settings(options))
+    results = run_replicas(module.with_entry(module.entry), dealt, **inputs.run_settings(options))
     timing = (
         f"compiled and ran {count} replica(s) in {1e3 * (time.perf_counter() - started):.1f} ms"
     )

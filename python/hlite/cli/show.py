@@ -1,10 +1,13 @@
 """Print a module as HLO, or the steps, buffers and GPU kernels that it compiles to."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from hlite.api.executable import schedule_of
 from hlite.cli import inputs
 from hlite.lower.listing import format_schedule
+from hlite.support.errors import ShapeError
+from hlite.support.terminal import printable
 from hlite.text.printer import format_module
 from hlite.values.made_up import fill_constants
 
@@ -18,8 +21,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    module = inputs.load_module(options)
-    if not (options.plan or options.cuda):
+    module = inputs.read_module(options)
+    is_plain = not (options.plan or options.cuda)
+    if is_plain and module.is_symbolic:  # HLO cannot say that a size is open.
+        with suppress(ShapeError):
+            print(printable(str(module)).rstrip())
+            return 0
+    module = inputs.with_example_sizes(module)
+    if is_plain:
         print(format_module(module, metadata=not options.no_metadata), end="")
         return 0
     # A schedule depends neither on the values of large constants nor on what custom calls do.

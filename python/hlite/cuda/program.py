@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -21,6 +22,22 @@ def upload(array: np.ndarray) -> Any:
     memory = executor().allocate(array.nbytes)
     memory.upload(array)
     return memory
+
+
+class _Constant:
+    """It keeps its array alive, so the array's address identifies it."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array, self.memory = array, upload(array)
+
+
+_constants: WeakValueDictionary[tuple[int, int], _Constant] = WeakValueDictionary()
+
+
+def _shared(array: np.ndarray) -> _Constant:
+    """The programs for all the shapes of a module have one copy of its weights on the GPU."""
+    key = array.ctypes.data, array.nbytes
+    return _constants.get(key) or _constants.setdefault(key, _Constant(array))
 
 
 class Program:
@@ -44,9 +61,10 @@ class Program:
             )
         plan = write_plan(encoding.schedule, encoding.steps, donated)
         names = encoding.kernel_names()
+        self._constants = list(map(_shared, plan.constants))
         self._loaded = executor().Executable(
             plan.words,
-            [upload(constant) for constant in plan.constants],
+            [constant.memory for constant in self._constants],
             plan.imports,
             compile_cubin(encoding.source(), gpu.architecture) if names else b"",
             names,

@@ -43,7 +43,7 @@ class Options(TypedDict, total=False):
 def compiler(options: Options) -> Engine:
     """`hlite.compile` with the options that concern it."""
     chosen: dict[str, Any] = {key: value for key, value in options.items() if key != "progress"}
-    return partial(compile, **chosen)
+    return partial(compile, structured=False, **chosen)
 
 
 def flat_arguments(module: Module, arguments: Sequence[Any]) -> list[list[np.ndarray]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from hlite.ir.calling import Calling
 from hlite.ir.layout import Layout
 from hlite.ir.metadata import Metadata, Source
 from hlite.ir.names import ParameterNames
@@ -16,6 +17,7 @@ from hlite.support.terminal import printable_line
 
 if TYPE_CHECKING:
     from hlite.ir.ops.base import Op
+    from hlite.ir.symbolic import SymbolicShape
 
 _Node = TypeVar("_Node")
 
@@ -137,6 +139,9 @@ DISPLAYS: dict[str, Callable[[Module], Any]] = {}
 class Module:
     """A program: an entry computation and everything that it calls. `str` gives its HLO text."""
 
+    result_names: tuple[str, ...] = ()  # Their paths, where the text gives them.
+    calling: Calling | None = None
+
     def __init__(
         self,
         name: str,
@@ -155,6 +160,25 @@ class Module:
         self.needs_partitioning = needs_partitioning  # It describes a mesh, not one device.
         self.parameter_names = tuple(parameter_names or (p.name for p in entry.parameters))
         self.dynamic_bindings = tuple(dynamic_bindings)
+
+    @property
+    def is_symbolic(self) -> bool:
+        """Whether some sizes are still open. Such a module has no `entry`."""
+        return False
+
+    @property
+    def parameter_types(self) -> tuple[Shape | SymbolicShape, ...]:
+        return self.entry.parameter_shapes
+
+    @property
+    def result_types(self) -> tuple[Shape | SymbolicShape, ...]:
+        shape = self.entry.root.shape
+        return shape.elements if shape.is_tuple else (shape,)
+
+    @property
+    def op_names(self) -> tuple[str, ...]:
+        """What the framework called each parameter, or else an empty text."""
+        return tuple(parameter.source.op_name for parameter in self.entry.parameters)
 
     @property
     def computations(self) -> list[Computation]:
@@ -185,12 +209,11 @@ class Module:
 
     def parameter_index(self, name: str) -> int:
         """The position of a parameter, by any name that `ParameterNames` knows it by."""
-        return self._names.index(name)
+        return self.names.index(name)
 
     @cached_property
-    def _names(self) -> ParameterNames:
-        op_names = [parameter.source.op_name for parameter in self.entry.parameters]
-        return ParameterNames(self.parameter_names, op_names)
+    def names(self) -> ParameterNames:
+        return ParameterNames(self.parameter_names, self.op_names)
 
     def __getitem__(self, name: str) -> Computation:
         """The computation called `name`."""
@@ -207,4 +230,5 @@ class Module:
         return DISPLAYS["svg"](self)
 
     def __repr__(self) -> str:
-        return printable_line(f"<Module {self.name}: {self.entry!r}>")
+        takes, gives = (", ".join(map(str, x)) for x in (self.parameter_types, self.result_types))
+        return printable_line(f"<Module {self.name}({takes}) -> {gives}>")

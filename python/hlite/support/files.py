@@ -10,6 +10,9 @@ from typing import BinaryIO
 
 from hlite.support.errors import ArgumentError
 
+SAVED_MAGIC = b"\x89HLITE\r\n"
+"""How a .hlite file starts."""
+
 
 def check_apart(output: str, inputs: Iterable[str | int]) -> None:
     """Refuses an output that is one of `inputs`, which are paths or descriptors, by any name."""

@@ -35,3 +35,9 @@ MAX_PROCESSES = 1 << 16
 
 MAX_REPLICA_THREADS = 256
 """Replicas that `run_replicas` runs in one process."""
+
+MAX_KEPT_PLANS = 256
+"""Plans that an executable keeps loaded, for the shapes that it was last called with. No error."""
+
+MAX_SAVED_PLANS = 10_000
+"""Sets of shapes that one file has plans for."""

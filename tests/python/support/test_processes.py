@@ -74,12 +74,11 @@ def test_a_child_forked_during_a_compile_collects_garbage():
     script = """
         import gc, os, threading, hlite
         reading, forked = threading.Event(), threading.Event()
-        def shapes(_):
+        def read_slowly(*_):
             reading.set()
             forked.wait()
-            return ["f32[2]"]
-        text = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }"
-        threading.Thread(target=lambda: hlite.parse(text, shapes=shapes)).start()
+        hlite.text.source.read_hlo = read_slowly
+        threading.Thread(target=lambda: hlite.parse("ENTRY e { x = f32[] parameter(0) }")).start()
         reading.wait()
         if os.fork() == 0:
             os._exit(gc.isenabled())

@@ -98,7 +98,7 @@ def test_symbolic_module_keeps_argument_names(pairs):
 
 
 WRONG_SHAPES = {
-    "none": (None, r"shapes=\['f32\[8,3\]'\]"),
+    "variable": ({"n": 0}, "Expected value >= 1"),
     "assertion": (["f32[7,3]"], "remainder 1"),
     "fixed_axis": (["f32[8,4]"], r"declared as f32\[\?,3\]"),
     "type": (["f64[8,3]"], r"f64\[8,3\]"),

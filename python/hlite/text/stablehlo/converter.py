@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Converter:
     def __init__(
         self,
         symbols: Symbols,
-        resources: dict[str, np.ndarray],
+        resources: Mapping[str, np.ndarray],
         locations: Locations,
         source: Scanner,
         is_symbolic: bool,

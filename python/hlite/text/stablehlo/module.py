@@ -1,29 +1,50 @@
-"""From the text of a file to a module: its functions, its entry, and the entry's arguments."""
+"""From the syntax tree of a file to a module: its functions, its entry, and its signature."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from hlite.ir import DType, Module, Shape
-from hlite.support.errors import Error, LimitError, ParseError, ShapeError
+import numpy as np
+
+from hlite.ir import Module, Shape
+from hlite.ir.calling import Calling, named_leaves
+from hlite.ir.open_module import OpenModule, Template
+from hlite.ir.symbolic import UNNAMED, SymbolicShape
+from hlite.support.errors import Error, LimitError, ParseError
 from hlite.text.scanner import Scanner
 from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.converter import Converter
 from hlite.text.stablehlo.locations import Locations
 from hlite.text.stablehlo.parser import Parser
+from hlite.text.stablehlo.repeats import merge_repeated_sizes
 from hlite.text.stablehlo.symbols import choose_entry, read_symbols
-from hlite.text.stablehlo.syntax import Argument, Operation
-from hlite.text.stablehlo.types import OpenType
+from hlite.text.stablehlo.syntax import Operation
+from hlite.text.stablehlo.types import FunctionType, Type
 
 # With symbolic shapes, `jax.export` wraps the function, and only the inner one keeps the names.
 _WRAPPED_MAIN = "_wrapped_jax_export_main"
+# Its text names the symbolic sizes only in the messages of the assertions that check them.
+_SPECIFICATION = re.compile(r"\.shape = \(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)")
+_SIZE = re.compile(r"(?:[^(),]|\((?:[^()]|\([^()]*+\))*+\))++")
 
 
-def read_stablehlo(
-    text: str,
-    filename: str,
-    shapes: Callable[[Mapping[str, DType]], Sequence[Shape] | None],
-    entry_name: str | None,
-) -> Module:
-    """Reads and checks a module. If its arguments are symbolic, `shapes` settles them."""
+class Syntax(NamedTuple):
+    """A file as a reader gives it. `source` places errors.
+
+    `is_sharded` says that it names a mesh or devices. A serialized `jax.export` also gives
+    `calling`, and `axes`: a number or an expression for each axis of each of the entry's arguments.
+    """
+
+    operations: Sequence[Operation]
+    resources: Mapping[str, np.ndarray]
+    locations: Locations
+    source: Scanner
+    is_sharded: bool
+    calling: Calling | None = None
+    axes: Sequence[Sequence[int | str]] | None = None
+
+
+def read_syntax(text: str, filename: str) -> Syntax:
     parser, source = Parser(text), Scanner(text, filename)
     try:
         operations = parser.file()
@@ -32,74 +53,119 @@ def read_stablehlo(
     except RecursionError:
         too_deep = LimitError("regions, types or attributes nest too deeply")
         raise source.place(too_deep, parser.position) from None
-
-    try:
-        symbols, entry_name = choose_entry(read_symbols(operations, source), entry_name)
-    except Error as error:
-        raise error.at(filename) from None
-    attributes, functions = symbols.attributes, symbols.functions
-    entry, locations = functions[entry_name], Locations(parser.locations)
-    with source.blaming(symbols.position):
-        name = attributes.text("sym_name", "module")
-        counts = [attributes.integer(f"mhlo.num_{each}", 1) for each in ("replicas", "partitions")]
-        if not all(0 < count < 10**9 for count in counts):
-            raise ParseError(f"the numbers of replicas and partitions, {counts}, are out of range")
-    if refusal := entry.regions[0].refusal:
-        raise source.place(*refusal)
-    names = _argument_names(entry, functions, locations)
-    arguments = entry.regions[0].arguments
-    static = [each.type for each in arguments if isinstance(each.type, Shape)]
-    is_symbolic = len(static) < len(arguments)
-    with source.blaming(entry.position):
-        dtypes = {name: each.type.dtype for name, each in zip(names, arguments)}
-    given = shapes(dtypes) if is_symbolic else static
-    with source.blaming(entry.position):
-        if given is None:
-            raise _needs_shapes(arguments)
-        converter = Converter(symbols, parser.resources, locations, source, is_symbolic)
-        computation = converter.function(entry_name, given)
-    return Module(
-        name,
-        computation,
-        replica_count=counts[0],
-        partition_count=counts[1],
-        needs_partitioning=_needs_partitioning(text, attributes),
-        parameter_names=names,
-    )
+    is_sharded = "sdy.mesh" in text or 'mhlo.sharding = "{devices=' in text
+    return Syntax(operations, parser.resources, Locations(parser.locations), source, is_sharded)
 
 
-def _needs_partitioning(text: str, attributes: Attributes) -> bool:
-    """XLA's partitioner moves the shardings of what it has finished to the module."""
-    is_finished = any(name.startswith("mhlo.spmd_") for name in attributes)
-    return not is_finished and ("sdy.mesh" in text or 'mhlo.sharding = "{devices=' in text)
+class EntryFunction:
+    """The function that is to run. It is converted anew for each set of shapes, by any thread."""
+
+    def __init__(self, syntax: Syntax, name: str | None) -> None:
+        source = syntax.source
+        try:
+            symbols, self._name = choose_entry(read_symbols(syntax.operations, source), name)
+        except Error as error:
+            raise error.at(source.filename) from None
+        self._syntax, self._symbols = syntax, symbols
+        self._function = function = symbols.functions[self._name]
+        attributes = symbols.attributes
+        with source.blaming(symbols.position):
+            self._module_name = attributes.text("sym_name", "module")
+            counts = [attributes.integer(f"mhlo.num_{x}", 1) for x in ("replicas", "partitions")]
+            if not all(0 < count < 10**9 for count in counts):
+                raise ParseError(
+                    f"the numbers of replicas and partitions, {counts}, are out of range"
+                )
+        if refusal := function.regions[0].refusal:
+            raise source.place(*refusal)
+        # XLA's partitioner moves the shardings of what it has finished to the module.
+        is_partitioned = any(name.startswith("mhlo.spmd_") for name in attributes)
+        self._facts: dict[str, Any] = {
+            "replica_count": counts[0],
+            "partition_count": counts[1],
+            "needs_partitioning": syntax.is_sharded and not is_partitioned,
+            "parameter_names": self._argument_names(),
+        }
+        self._declared = [argument.type for argument in function.regions[0].arguments]
+        self._is_symbolic = not all(isinstance(each, Shape) for each in self._declared)
+        if self._is_symbolic:
+            for each in symbols.functions.values():
+                each.regions = list(map(merge_repeated_sizes, each.regions))
+
+    def module(self, template: Template) -> Module:
+        """If its sizes are symbolic, it stays open, and `template` will specialize it."""
+        if not self._is_symbolic:
+            return self.specialize([each for each in self._declared if isinstance(each, Shape)])
+        function = self._function
+        with self._syntax.source.blaming(function.position):
+            results = function.form.attributes.typed("function_type", FunctionType).results
+            return OpenModule(
+                self._module_name,
+                template,
+                list(map(_as_shape, self._declared, self._axes())),
+                [_as_shape(each, ()) for each in results],
+                result_names=self._result_names(),
+                calling=self._syntax.calling,
+                **self._facts,
+            )
+
+    def specialize(self, shapes: Sequence[Shape]) -> Module:
+        _, resources, locations, source, *_ = self._syntax
+        with source.blaming(self._function.position):
+            converter = Converter(self._symbols, resources, locations, source, self._is_symbolic)
+            module = Module(
+                self._module_name, converter.function(self._name, shapes), **self._facts
+            )
+        module.result_names, module.calling = self._result_names(), self._syntax.calling
+        return module
+
+    def _argument_names(self) -> list[str]:
+        """The names in the arguments' locations, or else their paths or their values' names."""
+        functions, calling = self._symbols.functions, self._syntax.calling
+        arguments = named = self._function.regions[0].arguments
+        if self._name == "main" and _WRAPPED_MAIN in functions and functions[_WRAPPED_MAIN].regions:
+            inner = functions[_WRAPPED_MAIN].regions[0].arguments
+            if len(inner) >= len(arguments):
+                named = inner[len(inner) - len(arguments) :]
+        trees = {"args": calling.arguments, **calling.keywords} if calling else {}
+        paths = {at: path for name, tree in trees.items() for path, at in named_leaves(tree, name)}
+        names: dict[str, None] = {}
+        for position, (argument, namesake) in enumerate(zip(arguments, named)):
+            name = self._syntax.locations.decode(namesake.location).op_name
+            name = name or paths.get(position, argument.name)
+            while name in names:
+                name = f"{name}.{len(names)}"
+            names[name] = None
+        return list(names)
+
+    def _result_names(self) -> tuple[str, ...]:
+        listed = self._function.form.attributes.get("res_attrs")
+        found = [x for x in listed if type(x) is Attributes] if type(listed) is tuple else []
+        names = tuple(each.get("jax.result_info") for each in found)
+        return names if all(type(name) is str for name in names) else ()  # type: ignore[return-value]
+
+    def _axes(self) -> Sequence[Sequence[int | str]]:
+        """For each argument, the expressions that the export gave its axes, or none."""
+        declared = self._declared
+        if (axes := self._syntax.axes) is not None and len(axes) == len(declared):
+            return axes
+        operations = self._function.regions[0].operations
+        messages = (each.form.attributes.get("error_message") for each in operations)
+        message = next((each for each in messages if isinstance(each, str)), "")
+        listed = [
+            [size.strip() for size in _SIZE.findall(shape)]
+            for shape in _SPECIFICATION.findall(message)
+        ]
+        opened = [index for index, each in enumerate(declared) if not isinstance(each, Shape)]
+        known = dict(zip(opened, listed)) if len(listed) == len(opened) else {}
+        return [known.get(index, ()) for index in range(len(declared))]
 
 
-def _argument_names(
-    entry: Operation, functions: dict[str, Operation], locations: Locations
-) -> list[str]:
-    """The names in the arguments' locations. Where one is missing or taken, the value's name."""
-    arguments = named = entry.regions[0].arguments
-    if (
-        entry is functions.get("main")
-        and _WRAPPED_MAIN in functions
-        and functions[_WRAPPED_MAIN].regions
-    ):
-        inner = functions[_WRAPPED_MAIN].regions[0].arguments
-        if len(inner) >= len(arguments):
-            named = inner[len(inner) - len(arguments) :]
-    names: dict[str, None] = {}
-    for argument, namesake in zip(arguments, named):
-        name = locations.decode(namesake.location).op_name or argument.name
-        while name in names:
-            name = f"{name}.{len(names)}"
-        names[name] = None
-    return list(names)
-
-
-def _needs_shapes(arguments: Sequence[Argument]) -> ShapeError:
-    example = [str(argument.type).replace("?", "8") for argument in arguments]
-    first = next(argument for argument in arguments if isinstance(argument.type, OpenType))
-    return ShapeError(
-        f"the module has symbolic shapes: %{first.name} is {first.type}",
-        fix=f"give the shape of every argument, as in shapes={example}",
-    )
+def _as_shape(declared: Type, axes: Sequence[int | str]) -> Shape | SymbolicShape:
+    if isinstance(declared, Shape):
+        return declared
+    dtype, dims = declared.dtype, declared.dims  # type: ignore[union-attr]
+    if dims is None:
+        return SymbolicShape(dtype, None)
+    names = map(str, axes) if len(axes) == len(dims) else [UNNAMED] * len(dims)
+    return SymbolicShape(dtype, tuple(n if size is None else size for size, n in zip(dims, names)))

@@ -16,7 +16,7 @@ from hlite.text.stablehlo.attributes import (
 )
 from hlite.text.stablehlo.dense import as_constant
 from hlite.text.stablehlo.names import is_foreign, unsupported
-from hlite.text.stablehlo.scanner import SPACE, token
+from hlite.text.stablehlo.scanner import SPACE, STRING, token, unquote
 from hlite.text.stablehlo.syntax import Argument, Form, Operation
 from hlite.text.stablehlo.types import (
     FunctionType,
@@ -71,6 +71,7 @@ _KEYWORD = token(rf"(\w++){SPACE}=")
 _REGIONS = re.compile(rf"\({SPACE}\{{")
 _FLOAT_FORMAT = token(r"e(\d{1,9})m(\d{1,9})")
 _NO_OPERANDS = token(rf"\({SPACE}\)")
+_RESULT_NAME = re.compile(rf"jax\.result_info = ({STRING})")
 _VISIBILITY = token(r"(?:public|private|nested)\b")
 
 
@@ -136,11 +137,12 @@ def _module(parser: Parser, operation: Operation) -> None:
 def _function(parser: Parser, operation: Operation) -> None:
     def result() -> Type:
         declared = read_type(parser)
-        if parser.sees("{"):
-            parser.bracketed()
+        name = _RESULT_NAME.search(parser.bracketed()) if parser.sees("{") else None
+        of_results.append(Attributes({"jax.result_info": unquote(name[1])} if name else {}))
         return declared
 
     attributes = operation.form.attributes
+    of_results: list[Attributes] = []
     if visibility := parser.match(_VISIBILITY):
         attributes["sym_visibility"] = visibility[1]
     parser.expect("@")
@@ -149,6 +151,7 @@ def _function(parser: Parser, operation: Operation) -> None:
     if parser.accept("->"):
         results = parser.items("(", result) if parser.sees("(") else [read_type(parser)]
     attributes["function_type"] = FunctionType([each.type for each in arguments], results)
+    attributes["res_attrs"] = tuple(of_results)
     _keyword_attributes(parser, operation.form)
     if parser.sees("{") and not parser.sees("{-#"):
         operation.regions = [parser.function_body(arguments)]

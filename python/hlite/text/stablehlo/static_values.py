@@ -58,7 +58,7 @@ class StaticValues:
 
     def size_of(self, root: Instruction) -> np.ndarray | None:
         """The value of a small integer array, or None if it depends on the arguments' contents."""
-        if not _could_be_size(root.shape):
+        if not could_be_size(root.shape):
             return None
         values = self._values
         with np.errstate(all="ignore"):
@@ -68,12 +68,12 @@ class StaticValues:
         return values[root]
 
 
-def _could_be_size(shape: Shape) -> bool:
+def could_be_size(shape: Shape) -> bool:
     return shape.dtype in _SIZE_TYPES and shape.size <= _MOST_ELEMENTS and not shape.dynamic
 
 
 def _inputs(instruction: Instruction) -> Sequence[Instruction]:
-    if not (instruction.shape.is_tuple or _could_be_size(instruction.shape)):
+    if not (instruction.shape.is_tuple or could_be_size(instruction.shape)):
         return ()
     if isinstance(instruction.op, ops.Call):  # The callee already holds the sizes it was given.
         return [instruction.op.computation.root]
@@ -82,7 +82,7 @@ def _inputs(instruction: Instruction) -> Sequence[Instruction]:
 
 def _evaluate(instruction: Instruction, inputs: list[Any]) -> Any:
     op, shape = instruction.op, instruction.shape
-    if not (shape.is_tuple or _could_be_size(shape)):
+    if not (shape.is_tuple or could_be_size(shape)):
         return None
     if isinstance(op, ops.Tuple):
         return tuple(inputs) or None  # Without operands, it may stand in for a region's input.

@@ -1,0 +1,72 @@
+"""A module as it was written, which is parsed once and then specialized for any shapes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hlite.ir import Module, Shape
+from hlite.support.errors import ShapeError
+from hlite.support.gc_pause import gc_paused
+from hlite.text.reader import read_hlo
+
+if TYPE_CHECKING:
+    from hlite.text.stablehlo.module import EntryFunction
+
+_SPACE = r"\s*+(?://[^\n]*+\s*+)*+"
+_MLIR_START = re.compile(
+    rf'{_SPACE}(?:[#!][\w$.-]++{_SPACE}=|\{{-#|"\w++\.[\w.]++"|builtin\.module\b'
+    rf"|[a-z][\w.]*+{_SPACE}(?:(?:public|private|nested){_SPACE})?@"
+    # In HLO, this could be a computation called "module", whose instructions start with `name =`.
+    rf"|module{_SPACE}(?:attributes\b|\{{{_SPACE}(?!/\*|(?:ROOT\s++)?%?[\w.-]++\s*+=)))"
+)
+
+
+class ModuleSource:
+    """`data` is text, or the bytes of a binary form. `resources` adds to a StableHLO file's own."""
+
+    def __init__(
+        self,
+        data: str | bytes | memoryview,
+        filename: str,
+        entry: str | None,
+        resources: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self.data = data
+        self.filename = filename
+        self.entry = entry
+        self.resources = resources or {}
+
+    def read(self) -> Module:
+        """The module, which stays open if it has symbolic sizes."""
+        with gc_paused():
+            if isinstance(self.data, str) and not _MLIR_START.match(self.data):
+                return read_hlo(self.data, self.filename, self.entry)
+            return self._function.module(self)
+
+    def specialize(self, shapes: Sequence[Shape]) -> Module:
+        with gc_paused():
+            return self._function.specialize(shapes)
+
+    @cached_property
+    def _function(self) -> "EntryFunction":
+        from hlite.text.stablehlo.module import EntryFunction, read_syntax
+
+        assert isinstance(self.data, str)
+        syntax = read_syntax(self.data, self.filename)
+        resources = {**syntax.resources, **self.resources}
+        return EntryFunction(syntax._replace(resources=resources), self.entry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        data = self.data if isinstance(self.data, str) else bytes(self.data)
+        return ModuleSource, (data, self.filename, self.entry, self.resources)
+
+    def __str__(self) -> str:
+        if not isinstance(self.data, str):
+            raise ShapeError(
+                "a module with symbolic sizes that was read from bytecode has no text",
+                fix="choose its sizes with shapes=",
+            )
+        return self.data
