@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,12 +14,18 @@ from hlite.text.stablehlo.locations import Locations
 from hlite.text.stablehlo.ops import find_rule
 from hlite.text.stablehlo.scope import Scope
 from hlite.text.stablehlo.site import Site
-from hlite.text.stablehlo.static_values import StaticValues
+from hlite.text.stablehlo.static_values import StaticValues, could_be_size
 from hlite.text.stablehlo.symbols import Symbols, has_body
-from hlite.text.stablehlo.syntax import Operation, Region
+from hlite.text.stablehlo.syntax import Form, Operation, Region
 from hlite.text.stablehlo.types import FunctionType, check_types
 
 _RETURNS = ("func.return", "stablehlo.return", "sdy.return")
+_DIMENSION_SIZE = "stablehlo.get_dimension_size"
+_SIZE_ARITHMETIC = frozenset(
+    f"stablehlo.{name}" for name in "add concatenate convert multiply reshape subtract".split()
+)
+# What these emit follows from the shape of one operand, and the value of the other.
+_SIZED = frozenset(["stablehlo.dynamic_broadcast_in_dim", "stablehlo.dynamic_reshape"])
 
 
 class Converter:
@@ -45,6 +51,7 @@ class Converter:
         self._names: dict[str, int] = {}
         self._active: list[Region] = []
         self._specializations: dict[tuple, Computation] = {}
+        self._is_shared: dict[Form, bool] = {}
         self._chains: dict[tuple, list[tuple[Op, Shape]]] = {}
 
     def unique_name(self, name: str) -> str:
@@ -146,23 +153,64 @@ class Converter:
         """An operation that became a chain of ops is replayed where its form and shapes recur."""
         chains, decode, append = self._chains, self._decode_location, scope.instructions.append
         try:
-            for operation in operations:
-                operands = tuple([scope[name] for name in operation.operands])
+            for operation in (
+                self._unrepeated(operations, scope) if self._is_symbolic else operations
+            ):
+                form = operation.form
+                operands = inputs = tuple([scope[name] for name in operation.operands])
                 metadata = Metadata(operation.location, decode) if operation.location else None
-                key = (operation.form, *[operand.shape for operand in operands])
+                if form.name in _SIZED and operands:
+                    inputs, key = operands[:1], (form, operands[0].shape, *operands[1:])
+                else:
+                    key = (form, *[operand.shape for operand in operands])
                 chain = chains.get(key)
                 if chain is None or (name := operation.results[0]) in scope:
                     site = Site(self, scope, operation, operands, metadata)
-                    site.define(find_rule(operation.form.name)(site))
-                    if chain := site.chain():
+                    site.define(find_rule(form.name)(site))
+                    if (site.is_repeatable or inputs is not operands) and (
+                        chain := site.chain(inputs)
+                    ):
                         chains[key] = chain
                     continue
                 for op, shape in chain:
-                    value = Instruction(op, operands, shape, f"{op.opcode}.{name}", None, metadata)
+                    value = Instruction(op, inputs, shape, f"{op.opcode}.{name}", None, metadata)
                     append(value)
-                    operands = (value,)
+                    inputs = (value,)
                 if name[0].isalpha():
                     value.name = name
                 scope[name] = value
         except Error as error:
             raise self._source.place(error, operation.position) from None
+
+    def _unrepeated(self, operations: Sequence[Operation], scope: Scope) -> Iterator[Operation]:
+        """Most of an export works out sizes, again before each op that needs them.
+
+        Such a repeat only gets the earlier value. The caller converts each of the other operations
+        before it takes the next.
+        """
+        earlier: dict[tuple, Instruction] = {}
+        for operation in operations:
+            form = operation.form
+            if (is_shared := self._is_shared.get(form)) is None:
+                is_shared = self._is_shared[form] = _is_about_sizes(form)
+            if not is_shared:
+                yield operation
+                continue
+            operands = [scope.get(name) for name in operation.operands]
+            key, (name,) = (form, *operands), operation.results
+            if form.name == _DIMENSION_SIZE and len(operands) == 1 and operands[0]:
+                key = key if operands[0].shape.dynamic else (form, operands[0].shape)
+            if (value := earlier.get(key)) and name not in scope:
+                scope[name] = value
+                continue
+            yield operation
+            if None not in operands:
+                earlier[key] = scope[name]
+
+
+def _is_about_sizes(form: Form) -> bool:
+    if list(form.groups) != [1] or len(form.result_types) != 1:
+        return False
+    (result,) = form.result_types
+    is_size = isinstance(result, Shape) and could_be_size(result)
+    return form.name in _SIZED or (is_size and form.name in (_DIMENSION_SIZE, *_SIZE_ARITHMETIC))

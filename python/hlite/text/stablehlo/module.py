@@ -16,7 +16,6 @@ from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.converter import Converter
 from hlite.text.stablehlo.locations import Locations
 from hlite.text.stablehlo.parser import Parser
-from hlite.text.stablehlo.repeats import merge_repeated_sizes
 from hlite.text.stablehlo.symbols import choose_entry, read_symbols
 from hlite.text.stablehlo.syntax import Operation
 from hlite.text.stablehlo.types import FunctionType, Type
@@ -88,9 +87,6 @@ class EntryFunction:
         }
         self._declared = [argument.type for argument in function.regions[0].arguments]
         self._is_symbolic = not all(isinstance(each, Shape) for each in self._declared)
-        if self._is_symbolic:
-            for each in symbols.functions.values():
-                each.regions = list(map(merge_repeated_sizes, each.regions))
 
     def module(self, template: Template) -> Module:
         """If its sizes are symbolic, it stays open, and `template` will specialize it."""

@@ -37,8 +37,8 @@ class Site:
         self.name = operation.form.name
         self.attributes = operation.form.attributes
         self.result_types = operation.form.result_types
-        self.operands = self._own_operands = operands
-        self.is_repeatable = not operation.regions
+        self.operands = operands
+        self.is_repeatable = True
         self._scope = scope
         self._operation = operation
         self._metadata = metadata
@@ -167,11 +167,10 @@ class Site:
                 if isinstance(own, Shape):
                     result.shape = own  # It may mark axes as bounded.
 
-    def chain(self) -> list[tuple[Op, Shape]] | None:
-        """The emitted ops and shapes, if each feeds just the next and the last is the result."""
-        if not self.is_repeatable or list(self._operation.form.groups) != [1]:
+    def chain(self, operands: tuple[Instruction, ...]) -> list[tuple[Op, Shape]] | None:
+        """The emitted ops and shapes, if they lead in one line from `operands` to the result."""
+        if self._operation.regions or list(self._operation.form.groups) != [1]:
             return None
-        operands = self._own_operands
         for value in self._emitted:
             if value.operands != operands:
                 return None
