@@ -197,7 +197,8 @@ class Converter:
                 yield operation
                 continue
             operands = [scope.get(name) for name in operation.operands]
-            key, (name,) = (form, *operands), operation.results
+            key: tuple = (form, *operands)
+            (name,) = operation.results
             if form.name == _DIMENSION_SIZE and len(operands) == 1 and operands[0]:
                 key = key if operands[0].shape.dynamic else (form, operands[0].shape)
             if (value := earlier.get(key)) and name not in scope:
