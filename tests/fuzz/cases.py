@@ -5,6 +5,7 @@ import contextlib
 import hlite
 from mutations import mutate_module, mutate_text
 from programs import Program
+from rewritable import Rewritable
 from stablehlo_texts import LOCATED, OPS, op_text
 
 LONGEST_SEED = 12_000
@@ -18,7 +19,9 @@ def seed_texts(folders):
 
 
 def make_case(choose, seeds):
-    kind = choose.choice(["program", "module", "text"])
+    kind = choose.choice(["program", "module", "text", "rewritable"])
+    if kind == "rewritable":
+        return str(Rewritable(choose).module())
     if kind == "program" or choose.chance(0.3):
         text = str(Program(choose).module())
     else:

@@ -62,6 +62,8 @@ class Chooser(random.Random):
         numbers, dtype = np.random.default_rng(self.getrandbits(32)), shape.dtype
         low = -2 if dtype.kind in ("signed", "float", "complex") else 0
         values = numbers.integers(low, 4, shape.size, np.int8).astype(dtype.numpy)
+        if dtype.is_float and self.chance(0.3):
+            values[numbers.random(shape.size) < self.choice([0.3, 1])] = -0.0
         if not whole and dtype.kind != "pred" and dtype.bits >= 8:
             wild = np.frombuffer(numbers.bytes(shape.nbytes), dtype.numpy)
             np.copyto(values, wild, where=numbers.random(shape.size) < self.choice([0.1, 1]))

@@ -26,6 +26,7 @@ class Program:
     def __init__(self, choose, state=(), depth=0):
         self.choose, self.depth = choose, depth
         self.pool, self.parameters = list(state), []
+        self.inner_moves = [MOVES, UPDATES]
 
     def module(self):
         while not self.pool:
@@ -146,8 +147,8 @@ class Program:
 
     def inner(self, state):
         """New values for the elements of `state`, computed from them."""
-        program = Program(self.choose, state, self.depth + 1)
-        program.grow(4 if self.depth < 2 else 0, self.choose.choice([MOVES, UPDATES]))
+        program = type(self)(self.choose, state, self.depth + 1)
+        program.grow(4 if self.depth < 2 else 0, self.choose.choice(self.inner_moves))
         alike = ([each for each in program.pool if each.shape is x.shape] for x in state)
         return [self.stirred(self.choose.choice(values[-3:])) for values in alike]
 

@@ -85,7 +85,7 @@ def _has_one_answer(instruction):
 
 
 def _is_exact(instruction):
-    if isinstance(instruction.op, SUMS + FOLDS):
+    if isinstance(instruction.op, SUMS + FOLDS) and not _has_one_order(instruction):
         for each in (instruction, *instruction.operands):
             if any(leaf.dtype.is_float or leaf.dtype.is_complex for leaf in each.shape.leaves()):
                 return False
@@ -100,6 +100,15 @@ def _is_exact(instruction):
     if isinstance(instruction.op, ops.BitcastConvert | ops.Bitcast | ops.TopK | ops.Compare):
         return not _sees_nan_bits(instruction)
     return _has_one_answer(instruction)
+
+
+def _has_one_order(instruction):
+    """Scatters take their updates in turn, and a sum has the same bits wherever it is computed."""
+    op = instruction.op
+    if instruction.shape.dtype not in (F32, F64):
+        return False
+    is_sum = isinstance(op, ops.Reduce) and op.computation.root.opcode == "add"
+    return is_sum or isinstance(op, ops.Scatter)
 
 
 def _sees_nan_bits(instruction):

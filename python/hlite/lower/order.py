@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hlite.lower.asides import set_aside
 from hlite.lower.steps import Kernel, Step, While, accesses, is_whole_copy
 from hlite.lower.views import Buffer
 
@@ -15,12 +16,19 @@ def reorder(steps: list[Step], kept: Sequence[Buffer], last_copies: Sequence[Ste
     """Keeps the given order, with two exceptions.
 
     A step runs as soon as it can if it frees at least as much memory as it takes, like the gradient
-    of a weight. A copy of a whole buffer waits for the buffer's other readers, so that it can go.
+    of a weight. A copy of a whole buffer waits for the buffer's other readers, so that it can go,
+    and the small parts that cannot be read first are set aside.
     """
     sizes = (view.buffer.size for step in steps for view in step.outputs)
     if len(steps) < 3 or max(sizes, default=0) < _LEAST_BYTES_WORTH_ORDERING:
         return steps
-    return _Ordering(steps, {*kept, *[copy.inputs[0].buffer for copy in last_copies]}).run()
+
+    def ordered(steps: list[Step]) -> list[Step]:
+        return _Ordering(steps, {*kept, *[copy.inputs[0].buffer for copy in last_copies]}).run()
+
+    steps = ordered(steps)
+    with_asides = set_aside(steps, kept, last_copies)
+    return steps if with_asides is None else ordered(with_asides)
 
 
 def _talks_to_outside(step: Step) -> bool:

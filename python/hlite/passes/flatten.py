@@ -15,6 +15,7 @@ from hlite.passes.dot_order import absorb_transposes
 from hlite.passes.emitter import Emitter
 from hlite.passes.patterns import match_pattern
 from hlite.passes.prune import prune
+from hlite.passes.revisions import revisions_for
 from hlite.passes.simplify import AS_WRITTEN_RULES, LOWERING_RULES, RULES
 from hlite.passes.trees import EMPTY, array_shapes, build_tree, leaves
 from hlite.support import limits
@@ -57,7 +58,14 @@ def flatten(
     inliner = _Inliner(emitter, handled_targets, as_written)
     top.results = leaves(inliner.inline(computation, arguments))
     live = prune(top)
-    if precomputer is not None:
+    if evaluator is not None and precomputer is not None:
+        for revise in revisions_for(live):
+            if revise(top):
+                from hlite.passes.revisions.rebuild import rebuild
+
+                precomputer = Precomputer(evaluator)
+                top = rebuild(top, Emitter(rules, precomputer))
+                live = prune(top)
         if precomputer.precompute(live):
             prune(top)
         absorb_transposes(top)
@@ -206,11 +214,6 @@ class _Inliner:
         with emitter.inside(body, is_loop=True):
             results = leaves(self.inline(op.body, [state_with(parameters)]))
             body.results = [results[index] for index in changing]
-            if emitter.precomputer is not None:
-                body.results = [
-                    loops.accumulate_in_place(emitter, *each)
-                    for each in zip(firsts, parameters, body.results)
-                ]
         count = loops.trip_count(emitter, condition, body, firsts)
         if any(type(each.op) in (HostCall, Loop, Switch) for each in condition.instructions):
             count = None  # The condition may have side effects, so it has to run.

@@ -1,22 +1,17 @@
 """What can be known about a while loop: its fixed state, its trip count, whether to unroll it."""
 
-import math
-
 from hlite.ir import Computation, Instruction
 from hlite.ir.copying import copy_graph
 from hlite.ir.flat import Region
 from hlite.ir.ops import (
     Broadcast,
     Compare,
-    DynamicSlice,
-    DynamicUpdateSlice,
     GetTupleElement,
     Reshape,
     Slice,
     Tuple,
 )
 from hlite.passes.emitter import Emitter
-from hlite.passes.simplify import repeated_number
 
 _MOST_UNROLLED_TRIPS = 8
 _MOST_UNROLLED_INSTRUCTIONS = 1000
@@ -36,27 +31,6 @@ def changing_leaves(body: Computation) -> list[bool]:
         )
         changing += [not passed_on] * element.shape.leaf_count
     return changing
-
-
-def accumulate_in_place(
-    e: Emitter, first: Instruction, total: Instruction, following: Instruction
-) -> Instruction:
-    """total + update(zeros, block) -> update(total, slice(total) + block), for a loop's `total`.
-
-    This is the gradient of reading a row. It is exact where `total` starts at +0: a sum is -0 only
-    if both its terms are, so `total` never is, and adding the other zeros changes nothing.
-    """
-    if following.opcode != "add" or total not in following.operands:
-        return following
-    term = following.operands[following.operands[0] is total]
-    if type(term.op) is not DynamicUpdateSlice or repeated_number(term.operands[0]) != 0:
-        return following
-    if (start := repeated_number(first)) != 0 or math.copysign(1, start) < 0:
-        return following
-    _, block, *indices = term.operands
-    e.origin = following.origin
-    old = e.emit(DynamicSlice(block.shape.dims), total, *indices)
-    return e.emit(term.op, total, e.elementwise("add", old, block), *indices)
 
 
 def trip_count(

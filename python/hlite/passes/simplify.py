@@ -17,6 +17,7 @@ from hlite.ir.ops import (
     DynamicSlice,
     DynamicUpdateSlice,
     Elementwise,
+    Gather,
     Iota,
     Pad,
     Reduce,
@@ -137,12 +138,12 @@ def merge_transposes(e: Emitter, op: Transpose, shape: Shape, xs: Operands) -> I
     return None
 
 
-@rewrite(Slice, DynamicSlice, Reverse)
+@rewrite(Slice, DynamicSlice, Gather, Reverse)
 def move_nothing(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | None:
     """Any part of a repeated scalar is that scalar, and a slice of everything is its operand."""
     if (scalar := _repeated_scalar(xs[0])) is not None:
         return e.fill(scalar, shape.dims)
-    return xs[0] if xs[0].shape is shape and type(op) is not Reverse else None
+    return xs[0] if xs[0].shape is shape and type(op) in (Slice, DynamicSlice) else None
 
 
 _MOST_PIECES_SEARCHED = 32

@@ -1,0 +1,276 @@
+"""y + update(zeros) -> update(y), which is how the gradients of slices and gathers add up.
+
+Every element must keep its bits, and that takes care of two kinds.
+
+Adding +0 turns -0 into +0. But a sum is -0 only where all its terms are, so we follow where in
+each array a -0 may be, and add +0 only there.
+
+A term whose windows may overlap rounds its own sums first. So it is still made, but in a spare
+array of zeros, which is cleared again window by window and serves the next such term.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from hlite.ir import S32, Instruction, Shape, ops
+from hlite.ir.flat import Loop, Region, Switch, nested_regions
+from hlite.ir.ops.internal import Fold
+from hlite.passes.graphs import applied, converted
+from hlite.passes.revisions import LEAST_SIZE_WORTH_NARROWING, LEAST_SIZE_WORTH_UPDATING, UPDATES
+from hlite.passes.revisions.drafts import (
+    computed,
+    count_uses,
+    element,
+    filled,
+    parameter,
+    replace,
+    reshaped,
+)
+from hlite.passes.revisions.windows import Update, Window, as_update, lie_apart
+from hlite.passes.simplify import repeated_number
+
+_ADD = ops.ELEMENTWISE["add"]
+_MOST_WINDOWS = 32
+_MOST_VALUES_SEARCHED = 1000
+
+Contents = list[tuple[Window, Instruction]]
+
+
+class _Sparse(NamedTuple):
+    """An array that is +0 outside `windows`. Its `steps` make it from zeros.
+
+    Its values in the windows are the `contents`, if those are known without making it.
+    """
+
+    windows: tuple[Window, ...] = ()
+    steps: tuple[Callable[[Instruction], Instruction], ...] = ()
+    contents: Contents | None = None
+
+
+class _Signs(NamedTuple):
+    """Any -0 in an array lies in `windows`, unless it comes from the loop's parameter `doubted`."""
+
+    windows: tuple[Window, ...] = ()
+    doubted: Instruction | None = None
+
+
+_CLEAN = _Signs()
+
+
+def sum_in_place(top: Region) -> bool:
+    return _Sums(top, {}, is_repeated=False).run()
+
+
+class _Sums:
+    """Works on one region. If that is a loop's body, it has `state`, and may need more."""
+
+    def __init__(
+        self,
+        region: Region,
+        signs: dict[Instruction, _Signs],
+        is_repeated: bool,
+        state: Collection[Instruction] = (),
+    ) -> None:
+        self._region = region
+        self._state = state
+        self._signs = signs
+        self._is_repeated = is_repeated
+        self._uses: Counter[Instruction] | None = None
+        self._sparse: dict[Instruction, _Sparse] = {}
+        self._spares: dict[Shape, Instruction] = {}
+        self._first_spares: dict[Shape, Instruction] = {}
+        self._doubts: dict[Instruction, Instruction] = {}  # Whether each parameter has a -0 now.
+
+    def run(self) -> bool:
+        has_changed = False
+        least = LEAST_SIZE_WORTH_UPDATING if self._is_repeated else LEAST_SIZE_WORTH_NARROWING
+        for value in self._region.instructions:
+            op = value.op
+            if type(op) is Loop:
+                has_changed |= self._loop(value, op)
+            elif regions := nested_regions(op):
+                for each in regions:
+                    has_changed |= _Sums(each, self._signs, self._is_repeated).run()
+            elif value.shape.size < least:
+                continue
+            elif op is _ADD:
+                has_changed |= self._add(value)
+            elif type(op) in UPDATES and (update := as_update(value)) is not None:
+                self._note(value, update)
+            elif type(op) is ops.GetTupleElement and self._is_clean_result(value, op):
+                self._signs[value] = _CLEAN
+        return has_changed
+
+    def _signs_of(self, value: Instruction) -> _Signs | None:
+        dtype = value.shape.dtype
+        if not (dtype.is_float or dtype.is_complex) or _is_constant_but_negative_zero(value):
+            return _CLEAN
+        signs = self._signs.get(value)
+        return signs if signs and (signs.doubted is None or signs.doubted in self._state) else None
+
+    def _sparse_of(self, value: Instruction) -> _Sparse | None:
+        if repeated_number(value) == 0 and _is_constant_but_negative_zero(value):
+            return _Sparse()
+        return self._sparse.get(value)
+
+    def _note(self, value: Instruction, update: Update) -> None:
+        array, window, values, combiner = update
+        if (signs := self._signs_of(array)) is not None and combiner in ("add", "second"):
+            if combiner == "second" and self._signs_of(values) != _CLEAN:
+                signs = signs._replace(windows=(*signs.windows, window))
+            if len(signs.windows) <= _MOST_WINDOWS:
+                self._signs[value] = signs
+        if (sparse := self._sparse_of(array)) is not None and len(sparse.windows) < _MOST_WINDOWS:
+            contents = None
+            if not sparse.windows and not window.may_repeat:
+                made = values if combiner == "second" else computed(combiner, 0, values)
+                contents = [(window, made)]
+            steps = (*sparse.steps, update.applied_to)
+            self._sparse[value] = _Sparse((*sparse.windows, window), steps, contents)
+
+    def _add(self, value: Instruction) -> bool:
+        a, b = value.operands
+        known = [signs for x in (a, b) if (signs := self._signs_of(x)) is not None]
+        if not known:
+            return False
+        self._signs[value] = min(known, key=lambda s: (s.doubted is not None, len(s.windows)))
+        choices = [(y, term) for y, term in ((a, b), (b, a)) if self._can_add(term, y)]
+        if not choices:
+            return False
+        y, term = min(choices, key=lambda pair: len(self._sparse[pair[1]].windows))
+        sparse, signs = self._sparse[term], self._signs_of(y)
+        assert signs is not None
+        contents, dims = self._contents(sparse, value.shape), value.shape.dims
+
+        def add_term(array: Instruction) -> Instruction:
+            sums = [(w, computed("add", w.read(array), values)) for w, values in contents]
+            if signs.doubted is not None:
+                array = _plus_zero_if(self._doubts.setdefault(signs.doubted, _flag()), array)
+            for window in signs.windows:
+                array = window.write(array, computed("add", window.read(array), 0))
+            for window, values in sums:
+                array = window.write(array, values)
+            return array
+
+        replace(value, add_term(y))
+        if signs.doubted is None and self._signs[value] != _CLEAN:
+            met = [
+                w for w in signs.windows if not all(lie_apart(w, x, dims) for x in sparse.windows)
+            ]
+            self._signs[value] = _Signs(tuple(met))
+        if (old := self._sparse_of(y)) and len(old.windows) + len(sparse.windows) <= _MOST_WINDOWS:
+            self._sparse[value] = _Sparse(old.windows + sparse.windows, (*old.steps, add_term))
+        return True
+
+    def _can_add(self, term: Instruction, y: Instruction) -> bool:
+        sparse, signs = self._sparse.get(term), self._signs_of(y)
+        if sparse is None or signs is None:
+            return False
+        if sparse.contents is None:
+            if self._uses is None:
+                self._uses = count_uses(self._region)
+            if self._uses[term] > 1:
+                return False
+        touched = sum([math.prod(window.dims) for window in sparse.windows + signs.windows])
+        is_plain = sparse.contents is not None and signs == _CLEAN
+        return touched * (2 if is_plain else 4) <= y.shape.size
+
+    def _contents(self, sparse: _Sparse, shape: Shape) -> Contents:
+        if sparse.contents is not None:
+            return sparse.contents
+        if (array := self._spares.get(shape)) is None:
+            array = parameter(shape) if self._state else filled(0, shape.dtype, shape.dims)
+            self._first_spares[shape] = array
+        for step in sparse.steps:
+            array = step(array)
+        contents = [(window, window.read(array)) for window in sparse.windows]
+        for window in sparse.windows:
+            array = window.write(array, filled(0, shape.dtype, window.dims))
+        self._spares[shape] = array
+        return contents
+
+    def _is_clean_result(self, value: Instruction, op: ops.GetTupleElement) -> bool:
+        loop = value.operands[0].op
+        return type(loop) is Loop and self._signs.get(loop.body.parameters[op.index]) == _CLEAN
+
+    def _loop(self, value: Instruction, op: Loop) -> bool:
+        body, count = op.body, len(op.body.parameters)
+        for first, each, result in zip(value.operands, body.parameters, body.results):
+            if each.shape.size >= LEAST_SIZE_WORTH_UPDATING:
+                if self._signs_of(first) == _CLEAN and _is_clean_if(each, result):
+                    self._signs[each] = _CLEAN
+                elif each.shape.size >= LEAST_SIZE_WORTH_NARROWING and each.shape.dtype.is_float:
+                    self._signs[each] = _Signs(doubted=each)
+        inner = _Sums(body, self._signs, True, set(body.parameters))
+        has_changed = inner.run()
+        for first, each, result in inner._new_state():
+            value.operands = (*value.operands[:count], first, *value.operands[count:])
+            value.shape = Shape.tuple_of([*value.shape.elements, each.shape])
+            for region in nested_regions(op):
+                region.parameters = [*region.parameters, each]
+            body.results = [*body.results, result]
+            count += 1
+        return has_changed
+
+    def _new_state(self) -> list[tuple[Instruction, Instruction, Instruction]]:
+        """The first value, the parameter and the next value of each."""
+        state = [
+            (filled(0, shape.dtype, shape.dims), each, self._spares[shape])
+            for shape, each in self._first_spares.items()
+        ]
+        results = dict(zip(self._region.parameters, self._region.results))
+        for doubted, flag in self._doubts.items():
+            result = results[doubted]
+            signs = self._signs_of(result)
+            is_unknown = signs is None or signs.doubted is not None
+            following = filled(int(is_unknown), S32)
+            for window in signs.windows if signs and not is_unknown else ():
+                following = computed("or", following, _has_negative_zero(window.read(result)))
+            state.append((filled(1, S32), flag, following))
+        return state
+
+
+def _flag() -> Instruction:
+    return parameter(Shape(S32))
+
+
+def _plus_zero_if(flag: Instruction, array: Instruction) -> Instruction:
+    branches = Region(results=[array]), Region(results=[computed("add", array, 0)])
+    switch = Instruction(Switch(branches), (flag, array), Shape.tuple_of([array.shape]))
+    return element(switch, 0)
+
+
+def _has_negative_zero(values: Instruction) -> Instruction:
+    shape = values.shape
+    found = applied(ops.Compare("EQ", True), values, filled(-0.0, shape.dtype, shape.dims))
+    fold = Fold("or", tuple(range(shape.rank)), S32.numpy.type(0), S32)
+    return (
+        applied(fold, converted(found, S32))
+        if shape.size > 1
+        else reshaped(converted(found, S32), ())
+    )
+
+
+def _is_constant_but_negative_zero(value: Instruction) -> bool:
+    number = repeated_number(value)
+    return number is not None and (number != 0 or math.copysign(1, number) > 0)
+
+
+def _is_clean_if(source: Instruction, value: Instruction) -> bool:
+    """Whether `value` has no -0 as long as `source` has none."""
+    pending = [value]
+    for _ in range(_MOST_VALUES_SEARCHED):
+        if not pending or (value := pending.pop()) is source:
+            return value is source
+        op = value.op
+        if op is _ADD:
+            pending += value.operands
+        elif (update := as_update(value)) is not None:
+            writes_clean = update.combiner == "second" and _is_constant_but_negative_zero(
+                update.values
+            )
+            if writes_clean or update.combiner == "add":
+                pending.append(update.array)
+    return False

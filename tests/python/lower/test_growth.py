@@ -1,0 +1,107 @@
+"""Programs that touch little of large arrays cost in proportion to what they touch."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import hlite
+from hlite.ir import ops
+from hlite.lower.steps import Kernel
+
+WIDTH = 520  # Too wide for a loop to be scalar code, whose work the steps would not show.
+
+
+def bytes_moved(steps):
+    """A loop of unknown length counts for two trips."""
+    total = 0
+    for step in steps:
+        views = [*step.inputs, *step.outputs]
+        if step.blocks:
+            trips = getattr(step, "trip_count", 1) or 2
+            total += trips * min(map(bytes_moved, step.blocks[hasattr(step, "body") :]))
+            continue
+        if isinstance(step, Kernel) and isinstance(step.op, ops.Gather | ops.Scatter):
+            views = views[1:] if isinstance(step.op, ops.Gather) else step.inputs
+        total += sum(view.size * view.dtype.itemsize for view in views)
+    return total
+
+
+def loop(step):
+    return lambda x: lax.fori_loop(1, len(x), step, x)
+
+
+def scan_gradient(read):
+    def loss(x):
+        step = lambda total, i: (total + read(x, i), None)  # noqa: E731
+        return lax.scan(step, x[0], jnp.arange(len(x)))[0].sum()
+
+    return jax.grad(loss)
+
+
+def sum_gradient(read):
+    return jax.grad(lambda x: sum((read(x, k) ** 2).sum() for k in range(len(x) // 8)))
+
+
+def somewhere(x, k):
+    return x[k, 0].astype(jnp.int32) + k
+
+
+def add_row_read_before(i, x):
+    row = x[i]
+    return lax.fori_loop(0, i % 3, lambda k, x: x.at[i - k].add(row), x)
+
+
+def carried_gradient(x):
+    step = lambda i, x: x.at[i].set(x[i - 1] * 0.5)  # noqa: E731
+    return jax.grad(lambda x: (loop(step)(x) ** 2).sum())(x)
+
+
+def batched_loops(x):
+    def fill(x, count):
+        return lax.fori_loop(1, count, lambda i, x: x.at[i].add(x[i - 1]), x)
+
+    def step(i, x):
+        return jax.vmap(fill)(x, jnp.array([2, 3]) + i % 2)
+
+    return lax.fori_loop(0, len(x), step, x.reshape(2, -1, WIDTH))
+
+
+def outer(x):
+    return x[:, :1] - x[:, 1]
+
+
+LINEAR = {
+    "guarded_update": loop(lambda i, x: jnp.where(i % 3 > 0, x.at[i].set(x[i - 1] + 1), x)),
+    "either_update": loop(lambda i, x: jnp.where(i % 3 > 0, x.at[i].add(1), x.at[i - 1].max(2))),
+    "row_read_before_an_inner_loop": loop(add_row_read_before),
+    "batched_loops": batched_loops,
+    "scan_gradient_of_two_rows": scan_gradient(lambda x, i: x[i] * x[i - 1]),
+    "scan_gradient_of_gathers": scan_gradient(lambda x, i: x[jnp.array([1, 1, 2]) * i // 2].sum(0)),
+    "gradient_of_a_carried_array": carried_gradient,
+    "gradient_of_slices": sum_gradient(lambda x, k: x[k : k + 3]),
+    "gradient_of_dynamic_slices": sum_gradient(
+        lambda x, k: lax.dynamic_slice(x, (somewhere(x, k), k), (3, 5))
+    ),
+    "gradient_of_gathers": sum_gradient(lambda x, k: x[somewhere(x, k) + jnp.array([0, 1, 0])]),
+    "diagonal": lambda x: jnp.diagonal(jnp.abs(outer(x))),
+    "row_of_a_mask": lambda x: jnp.tril(jnp.ones((len(x),) * 2))[somewhere(x, 5)],
+    "rows_of_reversed_sums": lambda x: jnp.abs(x[:, None, :9] - x[:, :9]).sum(2)[::-1][3:5],
+    "column_of_a_product": lambda x: (x @ x.T)[:, -1],
+    "diagonal_of_a_product": lambda x: jnp.diagonal(x @ x.T),
+}
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_work_and_memory_grow_linearly(name):
+    costs = []
+    for rows in (192, 96):
+        x = np.random.default_rng(0).integers(-3, 4, (rows, WIDTH)).astype(np.float32)
+        module = hlite.parse(jax.jit(LINEAR[name], keep_unused=True).lower(x).as_text())
+        run = hlite.compile(module)
+        schedule = run.schedule()
+        costs.append((bytes_moved(schedule.steps), schedule.arena_bytes))
+    (work, memory), (half_work, half_memory) = costs
+    assert work <= 2.2 * half_work and memory <= 2.2 * half_memory
+    hlite.testing.assert_equal(run(x), hlite.evaluate(module, x))
