@@ -17,6 +17,7 @@ from hlite.lower.steps import Schedule
 from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.flatten import flatten
+from hlite.passes.weights import read_weights_as_stored
 from hlite.support.gc_pause import gc_paused
 from hlite.support.machine import check_memory
 
@@ -81,6 +82,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         options = cuda_plan.LOWERING
     elif settings.optimize:
         cut_into_blocks(region)
+        read_weights_as_stored(region)
     return make_schedule(region, options, _donated_arrays(module, settings))
 
 

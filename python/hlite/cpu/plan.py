@@ -38,7 +38,7 @@ def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
 
 
 def _takes_epilogue(op: Op) -> bool:
-    return type(op) in (ops.Dot, ops.Convolution)
+    return op.opcode in ("dot", "convolution", "weighted-dot")
 
 
 LOWERING = Options(

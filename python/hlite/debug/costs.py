@@ -25,7 +25,7 @@ def flop_count(step: Step) -> int:
             and node.op.opcode not in ("broadcast", "convert", "iota")
             and (node.dtype.is_float or node.dtype.is_complex)
         )
-    if isinstance(step, Kernel) and step.op.opcode in ("dot", "convolution"):
+    if isinstance(step, Kernel) and step.op.opcode in ("dot", "convolution", "weighted-dot"):
         return sum(2 * each.shape.size * _terms(each) for each in set(step.origins))
     return 0
 

@@ -20,6 +20,7 @@ MODULES: dict[str, str] = {
     "convolution": "convolution",
     "dot": "contraction",
     "triangular-solve": "triangular",
+    "weighted-dot": "weights",
     # Indexing, sorting and sampling.
     "gather": "indexing",
     "scatter": "indexing",

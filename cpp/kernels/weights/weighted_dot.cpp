@@ -1,0 +1,133 @@
+// The step that runs a dot with constant or narrow weights.
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "kernels/contraction/contraction.h"
+#include "kernels/contraction/epilogue.h"
+#include "kernels/dense_inputs.h"
+#include "kernels/weights/thin_product.h"
+#include "kernels/weights/weights.h"
+#include "plan/weights.h"
+
+namespace hlite {
+namespace {
+
+static_assert(kLineColumns == kPanelColumns);
+
+constexpr int64_t kMostThinRows = 32;
+
+// Hands blocks of weights to the engine of large products.
+class WeightLines final : public LineSource {
+ public:
+  WeightLines(const Weights& weights, const Frame& frame) : weights_(weights), frame_(frame) {}
+
+  Lines read(int64_t batch, Range depth, Range columns, std::byte* wide) const override {
+    const Weights::Matrix matrix = weights_.matrix(frame_, batch);
+    const PanelArray& codes = weights_.codes();
+    const Range panels{columns.begin / kPanelColumns, ceil_div(columns.end, kPanelColumns)};
+    if (weights_.are_singles() && codes.order() == PanelArray::Order::panels &&
+        codes.panels_in_place() * kPanelColumns >= weights_.columns()) {
+      const PanelLines in_place = codes.lines(matrix.codes, depth, panels, nullptr);
+      return {in_place.first, in_place.panel_stride};
+    }
+    const Lines widened{wide, depth.size() * kWideLineBytes};
+    alignas(64) std::byte scratch[Weights::most_scratch_bytes(kStepsAtOnce, 1)];
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      for (int64_t step = depth.begin; step < depth.end; step += kStepsAtOnce) {
+        const Range steps{step, std::min(depth.end, step + kStepsAtOnce)};
+        const int64_t later = std::min(panel + 1, (weights_.columns() - 1) / kPanelColumns);
+        weights_.widen(wide, matrix, steps, {panel, panel + 1},
+                       {codes.addresses(matrix.codes, step, later), 1}, scratch);
+        wide += steps.size() * kWideLineBytes;
+      }
+    }
+    return widened;
+  }
+
+ private:
+  static constexpr int64_t kStepsAtOnce = 128;
+
+  const Weights& weights_;
+  const Frame& frame_;
+};
+
+class WeightedDotStep : public Step {
+ public:
+  explicit WeightedDotStep(plan::WeightedDot record)
+      : out_(std::move(record.out)),
+        activations_({record.activations}),
+        weights_(record.weights),
+        rows_(out_.size() / weights_.batches() / weights_.columns()),
+        epilogue_(record.epilogue, out_) {
+    const int64_t batches = weights_.batches(), depth = weights_.depth(),
+                  columns = weights_.columns();
+    require(out_.type == Type::f32 && record.activations.type == Type::f32,
+            "a dot with weights is not in f32");
+    require(rows_ > 0 && batches * rows_ * columns == out_.size() &&
+                checked_multiply(batches * rows_, depth) == record.activations.size(),
+            "a dot's dimensions differ");
+    require(out_.is_contiguous(), "a dot's output is not contiguous");
+    if (rows_ <= kMostThinRows) {
+      thin_.emplace(weights_, rows_);
+    } else {
+      large_.emplace(Type::f32,
+                     ContractionAxes{{batches, rows_ * columns, rows_ * depth, depth * columns},
+                                     {rows_, columns, depth, 0},
+                                     {columns, 1, 0, 1}},
+                     ContractionAxes{{depth, 0, 1, columns}}, Words::single, RhsForm::lines);
+    }
+  }
+
+  void run(Frame& frame) const override {
+    std::byte* workspace = activations_.prepare(frame, large_ ? large_->workspace_bytes() : 0);
+    const Operands operands{frame.data(out_), activations_.data(frame, 0), nullptr};
+    const Finisher finisher(epilogue_, frame);
+    if (thin_) return run_thin(frame, operands, finisher);
+    const WeightLines lines(weights_, frame);
+    large_->run(frame, operands, workspace, &finisher, &lines);
+  }
+
+ private:
+  void run_thin(Frame& frame, const Operands& operands, const Finisher& finisher) const {
+    const int64_t columns = weights_.columns(), unit = thin_->unit_columns(frame.threads());
+    const int64_t units = ceil_div(columns, unit), count = weights_.batches() * units;
+    const double nanoseconds = thin_->nanoseconds_a_column() * unit;
+    const int64_t share = nanoseconds * count < Context::kParallelNanoseconds
+                              ? count
+                              : ceil_div(count, frame.threads());
+    frame.parallel_for(count, nanoseconds, [&](int64_t begin, int64_t end, int thread) {
+      std::byte* const scratch = finisher.scratch(thread, thin_->scratch_bytes());
+      const int64_t share_end = round_up(end, share);
+      for (int64_t batch = begin / units; batch * units < end; ++batch) {
+        const auto column_at = [&](int64_t index) {
+          return std::min(std::clamp<int64_t>(index - batch * units, 0, units) * unit, columns);
+        };
+        const Range own{column_at(begin), column_at(end)};
+        const ThinProduct::Arrays arrays{
+            reinterpret_cast<float*>(operands.out) + batch * rows_ * columns,
+            reinterpret_cast<const float*>(operands.lhs) + batch * rows_ * weights_.depth(),
+            weights_.matrix(frame, batch)};
+        thin_->run(frame, arrays, own, column_at(share_end), scratch);
+        if (finisher.is_empty()) continue;
+        finisher.finish({reinterpret_cast<std::byte*>(arrays.out + own.begin), own.size(), rows_,
+                         columns * out_.width()},
+                        thread);
+      }
+    });
+  }
+
+  View out_;
+  DenseInputs activations_;
+  Weights weights_;
+  int64_t rows_;
+  Epilogue epilogue_;
+  // One of these is set.
+  std::optional<ThinProduct> thin_;
+  std::optional<Contraction> large_;
+};
+
+const bool registered = register_step<WeightedDotStep, plan::WeightedDot>();
+
+}  // namespace
+}  // namespace hlite

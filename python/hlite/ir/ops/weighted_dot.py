@@ -1,0 +1,45 @@
+"""A dot that reads its weights as they are stored. No text spells it: a pass makes it."""
+
+from typing import ClassVar, NamedTuple
+
+from hlite.ir.ops.base import Op
+from hlite.ir.shape import Shape
+from hlite.ir.types import F32
+
+
+class Placement(NamedTuple):
+    """Cut into shorter axes, an operand lies along `axes` of the weights, in that order.
+
+    If it is a dynamic slice of a constant, it moves by multiples of `pitch` bytes.
+    """
+
+    axes: tuple[int, ...]
+    pitch: int = 0
+
+
+class WeightedDot(Op):
+    """Operands: f32 activations, codes, and an array of factors for each op that takes one.
+
+    The weights have the axes `lengths`: `batch_rank` of batch, `depth_rank` that are summed, and
+    then the columns. They are the codes in f32, after each of the `adjustments`. With a
+    `nibble_axis`, the codes are the halves of the operand's bytes, which that axis counts.
+
+    `activation_axes` puts the activations' axes in the order of batch, rows and depth, and
+    `depth_axes` is the placement of the last of those. The result is [batch, rows, columns].
+    """
+
+    opcode: ClassVar[str] = "weighted-dot"
+
+    dims: tuple[int, ...]
+    lengths: tuple[int, ...]
+    batch_rank: int
+    depth_rank: int
+    activation_axes: tuple[int, ...]
+    depth_axes: tuple[int, ...]
+    placements: tuple[Placement, ...]
+    adjustments: tuple[str, ...]
+    nibble_axis: int | None
+    has_signed_nibbles: bool
+
+    def infer(self, *operands: Shape) -> Shape:
+        return Shape(F32, self.dims)
