@@ -8,6 +8,7 @@ from typing import Any
 from hlite.cpu.epilogues import encode_epilogue
 from hlite.cpu.fusion.encode import encode_fusion
 from hlite.cpu.kernels.registry import find_encoder
+from hlite.cpu.scalar.costs import ScalarCosts
 from hlite.host.functions import host_function
 from hlite.host.handlers import Handler
 from hlite.ir import Instruction, Op, ops
@@ -21,12 +22,6 @@ from hlite.plan.schema import memory
 from hlite.plan.writer import Plan, write_plan
 from hlite.support.core import core
 from hlite.support.errors import UnsupportedError
-
-
-def _loop_kernel(loop: Instruction) -> Op | None:
-    from hlite.cpu.scalar.loops import scalar_loop
-
-    return scalar_loop(loop)
 
 
 def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
@@ -43,7 +38,7 @@ def _takes_epilogue(op: Op) -> bool:
 
 LOWERING = Options(
     optimize=True,
-    loop_kernel=_loop_kernel,
+    run_costs=ScalarCosts,
     kernel_operands=_kernel_operands,
     takes_epilogue=_takes_epilogue,
 )

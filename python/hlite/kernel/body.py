@@ -118,7 +118,6 @@ class Body:
         self.inputs: list[View] = []
         self.outputs: list[View] = []
         self.locals: list[View] = []
-        self.non_negative: set[int] = set()  # Values whose integers are known to be.
         self._shortcuts = shortcuts or {}
         self._block = self.statements
         self._by_bits: dict[bytes, int] = {}

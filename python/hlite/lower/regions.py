@@ -11,6 +11,7 @@ from hlite.lower.epilogues import join_epilogues
 from hlite.lower.fuser import Fuser
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
+from hlite.lower.runs import Costs, Run, every_region, gather_runs
 from hlite.lower.sharing import share_buffers
 from hlite.lower.steps import Branch, Copy, Kernel, Step, While, origins_of
 from hlite.lower.views import Buffer, View, dense_strides, new_view
@@ -21,12 +22,12 @@ _LEAST_BYTES_WORTH_UPDATING = 1024
 class Options(NamedTuple):
     """Without `optimize`, every op is a step with buffers of its own, and runs as written.
 
-    A loop for which `loop_kernel` gives an op is one `Kernel` of it. A `Kernel` reads what
+    With `run_costs`, small ops and loops of them are gathered into runs. A `Kernel` reads what
     `kernel_operands` gives, which lets a device look past conversions that its kernel does itself.
     """
 
     optimize: bool
-    loop_kernel: Callable[[Instruction], Op | None] = lambda loop: None
+    run_costs: Callable[[], Costs] | None = None
     kernel_operands: Callable[[Instruction], Sequence[Instruction]] = attrgetter("operands")
     takes_epilogue: Callable[[Op], bool] = lambda op: False
 
@@ -41,6 +42,8 @@ class RegionLowering:
         options: Options,
         outer: Fuser | None = None,
     ) -> None:
+        if outer is None and options.run_costs is not None:
+            gather_runs(region, options.run_costs())
         self._options = options
         self._fuser = fuser = Fuser(region, given, outer, options.optimize)
         self._tuples: dict[Instruction, Sequence[View]] = {}
@@ -129,13 +132,28 @@ class RegionLowering:
         else:
             fuser.define(value, outputs[0])
 
+    def _run(self, value: Instruction, op: Run) -> None:
+        fuser, updated = self._fuser, len(op.copies)
+        origins = origins_of([x for inner in every_region(op.region) for x in inner.instructions])
+        views = [fuser.view(operand) for operand in value.operands]
+        # An input that lies in an updated array would keep it alive, so it is set aside.
+        arrays = {first.buffer for first in views[:updated]}
+        inputs = [
+            fuser.copied(view, origins[:1]) if view.buffer in arrays and not view.is_whole else view
+            for view in views[updated:]
+        ]
+        outputs = [fuser.copied(x, origins_of([user])) for x, (user, _) in zip(views, op.copies)]
+        outputs += [new_view(x.dtype, x.dims) for x in value.shape.elements[updated:]]
+        fuser.add_step(Kernel(op, inputs, outputs, origins))
+        for each, output in zip(op.outputs, outputs):
+            if each is not None:
+                fuser.define(each, output)
+
     def _scatter(self, value: Instruction, op: ops.Scatter) -> None:
         self._kernel(value, op, updated=value.shape.leaf_count)
 
     def _loop(self, value: Instruction, op: Loop) -> None:
         count = len(op.body.parameters)
-        if (kernel := self._options.loop_kernel(value)) is not None:
-            return self._kernel(value, kernel, updated=count)
         fuser, origins = self._fuser, origins_of([value])
         firsts = [fuser.view(operand) for operand in value.operands][:count]
         state = self._tuples[value] = [fuser.copied(first, origins) for first in firsts]
@@ -174,6 +192,7 @@ class RegionLowering:
         ops.GetTupleElement: _get_tuple_element,
         ops.Scatter: _scatter,
         Loop: _loop,
+        Run: _run,
         Switch: _switch,
     }
 

@@ -7,7 +7,8 @@ judged for whole buffers, never for parts, so no write can overlap a view that i
 import sys
 from collections.abc import Sequence, Set
 
-from hlite.lower.steps import Copy, Fusion, Step, accesses, is_whole_copy
+from hlite.lower.runs import Run
+from hlite.lower.steps import Copy, Fusion, Kernel, Step, accesses, is_whole_copy
 from hlite.lower.views import Buffer, View
 
 _FOR_EVER = sys.maxsize
@@ -40,6 +41,8 @@ def _is_needless(step: Step) -> bool:
 
 def _may_overwrite(step: Step, home: Buffer, output: View) -> bool:
     """Whether `step` reads each element of `home` just before it writes that of `output`."""
+    if type(step) is Kernel and type(step.op) is Run:
+        return output.is_whole and not any(view.buffer.home is home for view in step.outputs)
     if type(step) is not Fusion or not output.is_whole or home.size != output.buffer.size:
         return False
     for view in (*step.inputs, *step.outputs):

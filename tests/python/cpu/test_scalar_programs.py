@@ -7,27 +7,17 @@ import numpy as np
 import pytest
 
 import hlite
-from hlite.cpu.scalar import loops
+from hlite.cpu.scalar.machine import FOR_LOOPS
 from hlite.ir import Shape, dtype_by_name
-from hlite.ir.flat import Loop
 from hlite.kernel.body import walk
-from hlite.passes.flatten import flatten
+from hlite.kernel.scalar.programs import translate_run
+from hlite.lower.steps import While
 
 ROWS = 40
 
 
-@pytest.fixture
-def at_any_cost(monkeypatch):
-    monkeypatch.setattr(loops, "_STEP", 1e9)
-
-
-def scalar_loop_of(module):
-    (loop,) = [each for each in flatten(module.entry).instructions if type(each.op) is Loop]
-    return loops.scalar_loop(loop)
-
-
 def runs_as_scalars(module):
-    return scalar_loop_of(module) is not None
+    return While not in map(type, hlite.compile(module).schedule().steps)
 
 
 def assert_engines_agree(module, *arguments):
@@ -160,7 +150,6 @@ class RandomLoop:
         )()
 
 
-@pytest.mark.usefixtures("at_any_cost")
 @pytest.mark.parametrize("dtype", ["f32", "f64", "s32", "u32", "s64", "s8", "bf16", "c128"])
 def test_random_loops_give_the_bits_of_steps(dtype):
     for seed in range(20):
@@ -222,8 +211,7 @@ def reverses_the_array(b, i, array, total):
     return b.dynamic_update_slice(b.reverse(array, [0]), total, [i]), total + 1
 
 
-@pytest.mark.usefixtures("at_any_cost")
-@pytest.mark.parametrize("length", [6, 100])
+@pytest.mark.parametrize("length", [6, 100, 300])
 @pytest.mark.parametrize(
     "body",
     [
@@ -243,7 +231,6 @@ def test_an_update_in_place_never_changes_what_is_still_read(body, length):
     assert_engines_agree(module, np.arange(2, length + 2, dtype=np.int32), np.array([70], np.int32))
 
 
-@pytest.mark.usefixtures("at_any_cost")
 @pytest.mark.parametrize("dtype", ["f32", "f64", "s32"])
 def test_dots_and_sums_match_numpy(dtype):
     b = hlite.Builder("f")
@@ -266,7 +253,6 @@ def test_dots_and_sums_match_numpy(dtype):
     np.testing.assert_array_equal(hlite.compile(module)(*arguments)[0], expected)
 
 
-@pytest.mark.usefixtures("at_any_cost")
 def test_batched_gathers_and_scatters():
     b = hlite.Builder("f")
     array, indices = b.parameter("s32[2,9,4]"), b.parameter("s32[3,2,2]")
@@ -299,12 +285,12 @@ def test_batched_gathers_and_scatters():
             ),
         )
 
-    module, rng = counted(b, body, array), np.random.default_rng(0)
+    module, rng = counted(b, body, array, trips=9), np.random.default_rng(0)
     assert runs_as_scalars(module)
     assert_engines_agree(module, *[rng.integers(-3, 5, v.dims, np.int32) for v in (array, indices)])
 
 
-@pytest.mark.parametrize(("length", "is_scalar"), [(1, True), (4, True), (60, False), (999, False)])
+@pytest.mark.parametrize(("length", "is_scalar"), [(1, True), (4, True), (200, True), (999, False)])
 def test_only_tiny_loops_are_scalar_programs(length, is_scalar):
     b = hlite.Builder("f")
     module = counted(b, lambda i, x: (x * x + 1,), b.parameter(f"f32[{length}]"), trips=99)
@@ -323,7 +309,8 @@ def test_loops_nested_in_conditions_are_written_once():
         b = hlite.Builder("f")
         return b.build(count_down_to_a_multiple(b, b.parameter("s32[]"), depth))
 
-    lengths = [len([*walk(scalar_loop_of(nested(depth)).body.statements)]) for depth in (4, 8, 12)]
+    runs = [hlite.compile(nested(depth)).schedule().steps[0].op for depth in (4, 12, 20)]
+    lengths = [len([*walk(translate_run(run, FOR_LOOPS).statements)]) for run in runs]
     assert lengths[2] - lengths[1] == lengths[1] - lengths[0]
     assert [hlite.compile(nested(6))(x) for x in (8, 9, 11, 12)] == [8, 8, 8, 12]
 

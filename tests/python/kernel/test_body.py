@@ -6,7 +6,7 @@ from hlite.ir import BF16, C64, F32, PRED, S8, S32, U8, U32, ops
 from hlite.kernel.body import Assign, Body, Branch, walk
 from hlite.kernel.cleanup import remove_dead
 from hlite.kernel.primitives import primitive
-from hlite.kernel.shortcuts import INDEX_WRAPS, ROUND_TRIPS
+from hlite.kernel.shortcuts import ROUND_TRIPS
 
 ADD, SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
 
@@ -79,16 +79,13 @@ def test_dead_work_goes_from_inside_blocks():
 @pytest.mark.parametrize(
     ("shortcuts", "expected"),
     [
-        (None, ["convert.f32.bf16", "convert.bf16.f32", "less.s32", "add.32", "select.32"]),
-        (ROUND_TRIPS | INDEX_WRAPS, ["round_to_bf16.f32"]),
+        (None, ["convert.f32.bf16", "convert.bf16.f32"]),
+        (ROUND_TRIPS, ["round_to_bf16.f32"]),
     ],
 )
 def test_a_device_gets_only_the_shortcuts_that_it_asks_for(shortcuts, expected):
     body = Body(shortcuts)
-    (x,), (i,) = body.new_values(F32), body.new_values(S32)
-    body.non_negative.add(i)
+    (x,) = body.new_values(F32)
     rounded = body.apply(ops.Convert(F32), BF16, body.apply(ops.Convert(BF16), F32, x))
-    is_negative = body.apply(ops.Compare("LT"), S32, i, body.integer(0, S32))
-    wrapped = body.apply(SELECT, S32, is_negative, body.apply(ADD, S32, i, body.integer(9, S32)), i)
-    remove_dead(body, [rounded, wrapped])
+    remove_dead(body, [rounded])
     assert names(body) == expected

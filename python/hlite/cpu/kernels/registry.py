@@ -34,7 +34,7 @@ MODULES: dict[str, str] = {
     "reduce": "windows",
     "reduce-window": "windows",
     "select-and-scatter": "windows",
-    "while": "loops",
+    "scalar-program": "runs",
 }
 
 _by_op_type: dict[type[Op], Encoder] = {}

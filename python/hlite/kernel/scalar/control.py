@@ -1,107 +1,125 @@
-"""Loops and switches as control statements. Large arrays pass through them in place."""
+"""Loops and switches as control statements. Arrays that they update stay where they are."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from hlite.ir import S32, S64, U8, Instruction, Shape, ops
+from hlite.ir import PRED, S32, S64, U8, Instruction, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.kernel.body import Block, Repeat
 from hlite.kernel.primitives import primitive
-from hlite.kernel.scalar.arrays import Array, NotScalar
+from hlite.kernel.scalar.arrays import Array
+from hlite.lower.runs import repeats_inside
 
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
 _ADD = ops.ELEMENTWISE["add"]
+_MOST_UNROLLED_TRIPS = 5
+_MOST_UNROLLED_INSTRUCTIONS = 400
+_LEAST_REPEATS_WORTH_UNROLLING = 256
+_LONGEST_TEST_WRITTEN_TWICE = 24
 
 
-def loop(t: Translator, op: Loop, shape: Shape, operands: Sequence[Array]) -> list[Array]:
-    body, memory = t.body, t.memory
-    firsts = operands[: len(op.body.parameters)]
-    state = [
-        first if _stays_in_memory(t, first, result) else t.variable(first.shape)
-        for first, result in zip(firsts, op.body.results)
+def loop(t: Translator, op: Loop, each: Instruction) -> list[Array]:
+    in_memory = t.updates.sources(each)
+    firsts = [
+        t.target(each, position) if position in in_memory else t.values[first]
+        for position, first in enumerate(each.operands[: len(op.body.parameters)])
     ]
+    if not in_memory and _is_worth_unrolling(op, t.repeats):
+        state = firsts
+        for _ in range(op.trip_count or 0):
+            state = t.region(op.body, _as_values(t, state), t.updates.lent(each, op.body))
+        return _as_values(t, state)
+    state = [x if at in in_memory else t.variable(x.shape) for at, x in enumerate(firsts)]
     t.assign(state, firsts)
-    if op.trip_count == 0:
-        return state
-    before, trip = dict(memory.versions), Block()
-    if op.condition is None:
-        counter = _Counter(t, op, state, firsts)
-        with body.inside(trip):
-            _advance(t, op, _afresh(t, state), counter.variable)
-            again = counter.advance()
-        body.add(Repeat([trip]), (), (again,))
-    elif any(nested_regions(each.op) for each in op.condition.instructions):
-        with body.inside(trip):
-            now = _afresh(t, state)
-            again = _holds(t, op.condition, now)
-            with body.inside(body.branch(again, 2)[1]):
-                _advance(t, op, _afresh(t, now))
-        body.add(Repeat([trip]), (), (again,))
-    else:  # A test with no control of its own is written twice, so that a trip takes one jump.
-        with body.inside(body.branch(_holds(t, op.condition, state), 2)[1]):
-            with body.inside(trip):
-                _advance(t, op, _afresh(t, state))
-                again = _holds(t, op.condition, list(map(memory.latest, state)))
-            body.add(Repeat([trip]), (), (again,))
-    state = list(map(memory.latest, state))
-    if memory.written_since(before) - {each.place.buffer for each in state if each.place}:
-        raise NotScalar("it updates an array that the next iteration reads afresh")
+    outer, t.repeats = t.repeats, repeats_inside(each, t.repeats)
+    if op.condition is not None:
+        _loop_while(t, op, each, op.condition, state)
+    elif op.trip_count:
+        _loop_counted(t, op, each, firsts, state)
+    t.repeats = outer
     return state
 
 
-def _afresh(t: Translator, state: list[Array]) -> list[Array]:
-    """The state as any trip finds it. What an earlier view of its arrays showed is gone."""
-    return [each if each.place is None else t.memory.overwritten(each) for each in state]
+def _is_worth_unrolling(op: Loop, repeats: int) -> bool:
+    """What a few trips pass round, such as a random generator's rotations, becomes constants."""
+    trips, instructions = op.trip_count, op.body.instructions
+    return (
+        trips is not None
+        and trips <= _MOST_UNROLLED_TRIPS
+        and trips * len(instructions) <= _MOST_UNROLLED_INSTRUCTIONS
+        and trips * repeats >= _LEAST_REPEATS_WORTH_UNROLLING
+        and not _has_control(op.body)
+    )
 
 
-def _advance(t: Translator, op: Loop, state: list[Array], counter: Array | None = None) -> None:
-    """Runs the loop's body, and sets all of the state but `counter`."""
-    results = [old if old is counter else new for old, new in zip(state, t.region(op.body, state))]
-    # A test mostly reads the first of the state, and fuses with what is computed last.
-    t.assign(state[::-1], results[::-1])
+def _has_control(region: Region) -> bool:
+    return any(nested_regions(each.op) for each in region.instructions)
 
 
-def _stays_in_memory(t: Translator, first: Array, result: Instruction) -> bool:
-    is_updated = type(result.op) in (ops.DynamicUpdateSlice, ops.Scatter)
-    return t.memory.is_writable(first) and (is_updated or first.shape.size > t.memory.most_elements)
+def _as_values(t: Translator, arrays: list[Array]) -> list[Array]:
+    """Without their places, which an update might take for its own."""
+    return [Array(array.shape, t.memory.elements(array)) for array in arrays]
 
 
-def _holds(t: Translator, condition: Region, state: list[Array]) -> int:
-    (predicate,) = t.region(condition, state)
-    return t.memory.elements(predicate)[0]
+def _loop_while(
+    t: Translator, op: Loop, each: Instruction, condition: Region, state: list[Array]
+) -> None:
+    body, trip = t.body, Block()
+
+    def holds() -> int:
+        (predicate,) = t.region(condition, state, t.updates.lent(each, condition))
+        return t.memory.elements(predicate)[0]
+
+    def advance() -> None:
+        t.assign(state, t.region(op.body, state, t.updates.lent(each, op.body)))
+
+    if len(condition.instructions) > _LONGEST_TEST_WRITTEN_TWICE or _has_control(condition):
+        with body.inside(trip):
+            again = holds()
+            if any(again in (x.elements or ()) for x in state):  # The trip is about to change it.
+                again, variable = t.variable(Shape(PRED)).elements[0], again  # type: ignore[index]
+                body.assign([again], [variable])
+            with body.inside(body.branch(again, 2)[1]):
+                advance()
+        body.add(Repeat([trip]), (), (again,))
+    else:  # With the test written twice, a trip takes one jump.
+        with body.inside(body.branch(holds(), 2)[1]):
+            with body.inside(trip):
+                advance()
+                again = holds()
+            body.add(Repeat([trip]), (), (again,))
 
 
-class _Counter:
-    """Counts a known number of trips, in the loop's own counter if it has one."""
-
-    def __init__(
-        self, t: Translator, op: Loop, state: list[Array], firsts: Sequence[Array]
-    ) -> None:
-        body, trips = t.body, op.trip_count
-        assert trips is not None
-        for position, parameter in enumerate(op.body.parameters):
-            if _counts_up(parameter, op.body.results[position]) and trips < 1 << 31:
-                self.variable, first = state[position], firsts[position]
-                break
-        else:
-            self.variable, first = t.variable(Shape(S64)), Array(Shape(S64), [body.integer(0, S64)])
-            t.assign([self.variable], [first])
-        self._body, self._dtype = body, first.shape.dtype
-        (self._count,) = t.memory.elements(self.variable)
-        self._last = body.apply(_ADD, self._dtype, self._count, body.integer(trips, self._dtype))
-        start = body.known_integer(t.memory.elements(first)[0], self._dtype)
-        if start is not None and 0 <= start <= self._dtype.integer_range[1] - trips:
-            body.non_negative.add(self._count)
-
-    def advance(self) -> int:
-        """Counts a trip, and gives whether another follows."""
-        body, dtype, counter = self._body, self._dtype, self._count
-        body.assign([counter], [body.apply(_ADD, dtype, counter, body.integer(1, dtype))])
-        return body.apply(ops.Compare("NE"), dtype, counter, self._last)
+def _loop_counted(
+    t: Translator, op: Loop, each: Instruction, firsts: list[Array], state: list[Array]
+) -> None:
+    """Counts the trips in the loop's own counter, if it has one."""
+    body, trips, trip = t.body, op.trip_count or 0, Block()
+    for position, parameter in enumerate(op.body.parameters):
+        if _counts_up(parameter, op.body.results[position]) and trips < 1 << 31:
+            counter, first = state[position], firsts[position]
+            break
+    else:
+        counter, first = t.variable(Shape(S64)), Array(Shape(S64), [body.integer(0, S64)])
+        t.assign([counter], [first])
+    dtype, (count,) = counter.shape.dtype, t.memory.elements(counter)
+    start = body.known_integer(t.memory.elements(first)[0], dtype)
+    if start is None:
+        last = body.apply(_ADD, dtype, count, body.integer(trips, dtype))
+    else:
+        last = body.integer(start + trips, dtype)
+        t.integers.note(count, dtype, start, start + trips - 1)
+    with body.inside(trip):
+        results = t.region(op.body, state, t.updates.lent(each, op.body))
+        others = [position for position, variable in enumerate(state) if variable is not counter]
+        t.assign([state[at] for at in others], [results[at] for at in others])
+        t.integers.forget(count)
+        body.assign([count], [body.apply(_ADD, dtype, count, body.integer(1, dtype))])
+        again = body.apply(ops.Compare("NE"), dtype, count, last)
+    body.add(Repeat([trip]), (), (again,))
 
 
 def _counts_up(parameter: Instruction, result: Instruction) -> bool:
@@ -111,26 +129,24 @@ def _counts_up(parameter: Instruction, result: Instruction) -> bool:
     return counter is parameter and isinstance(step.op, ops.Constant) and step.op.value == 1
 
 
-def switch(t: Translator, op: Switch, shape: Shape, operands: Sequence[Array]) -> list[Array]:
-    body, memory = t.body, t.memory
-    (selector,) = memory.elements(operands[0])
+def switch(t: Translator, op: Switch, each: Instruction) -> list[Array]:
+    body, in_memory = t.body, t.updates.sources(each)
+    (selector,) = t.elements(each.operands[0])
     source, predicates = body.definition(selector)
     if source is primitive("extend", U8, S32) and len(op.branches) == 2:
         (selector,) = predicates
-    variables: list[Array] | None = None
-    before, written = dict(memory.versions), set()
+    variables = [
+        t.target(each, position) if position in in_memory else t.variable(shape)
+        for position, shape in enumerate(each.shape.elements)
+    ]
+    hidden = {array: t.values.pop(array, None) for array in in_memory.values()}
+    t.values.update({array: variables[position] for position, array in in_memory.items()})
+    lent = t.updates.lent(each, op.branches[0])
     for branch, block in zip(op.branches, body.branch(selector, len(op.branches))):
         with body.inside(block):
-            results = t.region(branch)
-            if variables is None:
-                variables = [x if _is_large(t, x) else t.variable(x.shape) for x in results]
-            t.assign(variables, results)
-        written |= memory.written_since(before)
-        memory.versions.update(before)
-    memory.forget(written)
-    assert variables is not None
-    return list(map(memory.latest, variables))
-
-
-def _is_large(t: Translator, result: Array) -> bool:
-    return t.memory.is_writable(result) and result.shape.size > t.memory.most_elements
+            t.assign(variables, t.region(branch, (), lent))
+    for array, value in hidden.items():
+        del t.values[array]
+        if value is not None:
+            t.values[array] = value
+    return variables

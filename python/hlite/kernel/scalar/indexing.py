@@ -1,106 +1,218 @@
-"""Ops that read or write a few windows of an array at run-time indices."""
+"""Ops that read or write windows of an array. At constant indices, they only move values."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hlite.ir import S64, Shape, integer_dtype, ops
-from hlite.kernel.scalar.arrays import Array, NotScalar
-from hlite.kernel.scalar.unroll import grouped
+from hlite.ir import DType, Instruction, Shape, integer_dtype, ops
+from hlite.kernel.scalar.arrays import (
+    Array,
+    Elements,
+    Index,
+    NotScalar,
+    Starts,
+    grid,
+    moved_positions,
+    positions,
+)
+from hlite.lower.updates import is_constant
+from hlite.lower.views import View, new_view
 
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
 
-def dynamic_slice(
-    t: Translator, op: ops.DynamicSlice, shape: Shape, operands: list[Array]
-) -> Array:
-    array, *starts = operands
-    return Array(shape, t.memory.read(t.memory.in_memory(array), op.sizes, starts))
+def dynamic_slice(t: Translator, op: ops.DynamicSlice, each: Instruction) -> Array:
+    array, *indices = each.operands
+    t.memory.check_size(each.shape)
+    starts = [_start(t, t.elements(index)[0], index.shape.dtype) for index in indices]
+    elements = t.values[array].elements
+    if elements and (places := _known_block(array.shape, op.sizes, starts)):
+        return Array(each.shape, [elements[at] for at in places])
+    return Array(each.shape, t.memory.read(t.table(array), op.sizes, starts))
 
 
-def dynamic_update_slice(
-    t: Translator, op: ops.DynamicUpdateSlice, shape: Shape, operands: list[Array]
-) -> Array:
-    array, update, *starts = operands
-    elements = t.memory.elements(update)
-    return _updated(
-        t, array, t.memory.write(_target(t, array), elements, update.shape.dims, starts)
-    )
+def dynamic_update_slice(t: Translator, op: ops.DynamicUpdateSlice, each: Instruction) -> Array:
+    array, update, *indices = each.operands
+    starts = [_start(t, t.elements(index)[0], index.shape.dtype) for index in indices]
+    block, dims = t.elements(update), update.shape.dims
+    if not t.updates.sources(each) and (places := _known_block(each.shape, dims, starts)):
+        return Array(each.shape, _replaced(t.elements(array), places, block))
+    target = _target(t, each)
+    t.memory.write(target, block, dims, starts)
+    return target
 
 
-def gather(t: Translator, op: ops.Gather, shape: Shape, operands: list[Array]) -> Array:
+def _start(t: Translator, index: int, dtype: DType) -> Index | int:
+    known = t.body.known_integer(index, dtype)
+    return Index(index, dtype) if known is None else known
+
+
+def _known_block(shape: Shape, dims: tuple[int, ...], starts: Starts) -> list[int] | None:
+    """The positions of a block's elements, if its starts are constants."""
+    first = []
+    for start, size, room in zip(starts, dims, shape.dims):
+        if size != room and not isinstance(start, int):
+            return None
+        first.append(min(max(start, 0), room - size) if isinstance(start, int) else 0)
+    return positions(new_view(shape.dtype, shape.dims).sliced(first, dims)) if prod(dims) else None
+
+
+def _replaced(elements: Elements, places: Sequence[int], values: Elements) -> Elements:
+    elements = elements.copy()
+    for at, value in zip(places, values):
+        elements[at] = value
+    return elements
+
+
+def _target(t: Translator, update: Instruction) -> Array:
+    if t.updates.sources(update):
+        return t.target(update)
+    return t.memory.copied(t.values[update.operands[0]])
+
+
+class _Windows(NamedTuple):
+    """Those of a gather or a scatter. `batching` maps axes of the array to those of `indices`."""
+
+    array: Shape
+    dims: tuple[int, ...]
+    indices: Instruction
+    vector_axis: int
+    indexed_axes: Sequence[int]
+    batching: dict[int, int]
+
+    def _vectors(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The index vectors as rows, and for each the starts that batching gives on every axis."""
+        if self.vector_axis == indices.ndim:
+            indices = indices[..., None]
+        vectors = indices.transpose(
+            [*[axis for axis in range(indices.ndim) if axis != self.vector_axis], self.vector_axis]
+        )
+        batch = vectors.shape[:-1]
+        starts = np.zeros((prod(batch), self.array.rank), np.int64)
+        for axis, source in self.batching.items():
+            starts[:, axis] = np.indices(batch)[source - (source > self.vector_axis)].ravel()
+        return vectors.reshape(len(starts), len(self.indexed_axes)), starts
+
+    def starts(self, t: Translator) -> Iterator[Starts]:
+        shape = self.indices.shape
+        vectors, fixed = self._vectors(grid(t.elements(self.indices), shape.dims))
+        for vector, starts in zip(vectors.tolist(), fixed.tolist()):
+            for axis, index in zip(self.indexed_axes, vector):
+                starts[axis] = _start(t, index, shape.dtype)
+            yield starts
+
+    def known(self, place: View | None) -> tuple[np.ndarray, np.ndarray]:
+        """For constant indices: each clamped window's positions, and whether it was inside."""
+        indices = _constant_value(self.indices)
+        if indices.dtype == np.uint64:
+            indices = np.minimum(indices, np.iinfo(np.int64).max)
+        vectors, starts = self._vectors(indices.astype(np.int64))
+        starts[:, self.indexed_axes] = vectors
+        clamped = np.minimum(np.maximum(starts, 0), np.subtract(self.array.dims, self.dims))
+        place = place or new_view(self.array.dtype, self.array.dims)
+        firsts = (clamped * place.strides).sum(1, np.int64)
+        block = positions(place.with_axes(self.dims, place.strides))
+        return firsts[:, None] + block, (clamped == starts).all(1)
+
+
+def _constant_value(value: Instruction) -> np.ndarray:
+    if type(value.op) is ops.Constant:
+        return value.op.value
+    source, dims = value.operands[0], value.shape.dims
+    places = moved_positions(value.op, source.shape.dims, dims)
+    return _constant_value(source).ravel()[places].reshape(dims)
+
+
+def gather(t: Translator, op: ops.Gather, each: Instruction) -> Array:
+    (source, indices), shape = each.operands, each.shape
     t.memory.check_size(shape)
-    array = t.memory.in_memory(operands[0])
     batching = dict(zip(op.operand_batching_dims, op.start_indices_batching_dims))
-    elements = []
-    for starts in _starts(t, array, operands[1], op.index_vector_dim, op.start_index_map, batching):
-        elements += t.memory.read(array, op.slice_sizes, starts)
+    windows = _Windows(
+        source.shape, op.slice_sizes, indices, op.index_vector_dim, op.start_index_map, batching
+    )
+    array = t.values[source]
+    if not is_constant(indices) or not indices.shape.size:
+        table, elements = t.table(source), []
+        for starts in windows.starts(t):
+            elements += t.memory.read(table, op.slice_sizes, starts)
+    elif array.elements is None:
+        elements = t.memory.read_at(array, windows.known(array.place)[0].ravel().tolist())
+    else:
+        elements = [array.elements[at] for at in windows.known(None)[0].ravel().tolist()]
     order = [axis for axis in range(shape.rank) if axis not in op.offset_dims] + [*op.offset_dims]
-    grid = np.reshape(elements, [shape.dims[axis] for axis in order])
-    return Array(shape, grid.transpose(np.argsort(order)).ravel().tolist())
+    if order != sorted(order):
+        gathered = grid(elements, [shape.dims[axis] for axis in order])
+        elements = gathered.transpose(np.argsort(order)).ravel().tolist()
+    return Array(shape, elements)
 
 
-def scatter(t: Translator, op: ops.Scatter, shape: Shape, operands: list[Array]) -> Array:
-    if len(operands) != 3:
+def scatter(t: Translator, op: ops.Scatter, each: Instruction) -> Array:
+    if each.shape.is_tuple:
         raise NotScalar("it has a scatter of several arrays")
-    body, memory, (array, indices, updates) = t.body, t.memory, operands
-    combine = t.inliner(op.computation)
+    shape, (array, indices, updates) = each.shape, each.operands
+    if not updates.shape.size:
+        return Array(shape, t.elements(array))
     sizes = iter([updates.shape.dims[axis] for axis in op.update_window_dims])
     dropped = op.inserted_window_dims + op.input_batching_dims
     dims = tuple([1 if axis in dropped else next(sizes) for axis in range(shape.rank)])
     batching = dict(zip(op.input_batching_dims, op.scatter_indices_batching_dims))
     indexed = op.scatter_dims_to_operand_dims
-    windows = grouped(memory.elements(updates), updates.shape, op.update_window_dims)
-    all_starts = list(_starts(t, array, indices, op.index_vector_dim, indexed, batching))
-    target = _target(t, array)
-    for starts, window in zip(all_starts, windows):
+    windows = _Windows(shape, dims, indices, op.index_vector_dim, indexed, batching)
+    batch_axes = [axis for axis in range(updates.shape.rank) if axis not in op.update_window_dims]
+    blocks = grid(t.elements(updates), updates.shape.dims)
+    blocks = blocks.transpose([*batch_axes, *op.update_window_dims]).reshape(-1, prod(dims))
+    if is_constant(indices) and indices.shape.size:
+        places, is_inside = windows.known(None)
+        return _scatter_at(t, op, each, places[is_inside].ravel(), blocks[is_inside].ravel())
+    body, memory, combine = t.body, t.memory, t.combiner(op.computation)
+    all_starts, target = list(windows.starts(t)), _target(t, each)
+    for starts, block in zip(all_starts, blocks.tolist()):
+        limits = [*zip(starts, np.subtract(shape.dims, dims).tolist())]
+        if any(isinstance(start, int) and not 0 <= start <= limit for start, limit in limits):
+            continue
         with ExitStack() as tests:
-            for axis in indexed:
-                is_outside = _is_outside(t, starts[axis], shape.dims[axis] - dims[axis])
-                tests.enter_context(body.inside(body.branch(is_outside, 2)[0]))
-            combined = [combine(pair)[0] for pair in zip(memory.read(target, dims, starts), window)]
-            target = memory.write(target, combined, dims, starts)
-    return _updated(t, array, target)
+            for start, limit in limits:
+                if isinstance(start, Index) and not t.integers.is_at_most(start.value, limit):
+                    tests.enter_context(
+                        body.inside(body.branch(_is_outside(t, start, limit), 2)[0])
+                    )
+            (combined,) = combine([memory.read(target, dims, starts), block])
+            memory.write(target, combined, dims, starts)
+    return target
 
 
-def _target(t: Translator, array: Array) -> Array:
-    return array if t.memory.is_writable(array) else t.memory.copied(array)
-
-
-def _updated(t: Translator, array: Array, target: Array) -> Array:
-    """An array that was copied to be updated goes back to registers."""
-    if t.memory.is_writable(array):
+def _scatter_at(
+    t: Translator, op: ops.Scatter, each: Instruction, places: np.ndarray, updates: np.ndarray
+) -> Array:
+    """Takes the first update of every element at once, then the second, and so on."""
+    rounds: list[tuple[list[int], Elements]] = []
+    counts: dict[int, int] = {}
+    for at, update in zip(places.tolist(), updates.tolist()):
+        count = counts[at] = counts.get(at, 0) + 1
+        if count > len(rounds):
+            rounds.append(([], []))
+        rounds[count - 1][0].append(at)
+        rounds[count - 1][1].append(update)
+    combine = t.combiner(op.computation)
+    if t.updates.sources(each):
+        target = t.target(each)
+        for some, values in rounds:
+            t.memory.write_at(target, some, *combine([t.memory.read_at(target, some), values]))
         return target
-    return Array(array.shape, t.memory.elements(target))
+    elements = t.elements(each.operands[0])
+    for some, values in rounds:
+        elements = _replaced(elements, some, *combine([[elements[at] for at in some], values]))
+    return Array(each.shape, elements)
 
 
-def _starts(
-    t: Translator,
-    array: Array,
-    indices: Array,
-    vector_axis: int,
-    indexed_axes: Sequence[int],
-    batching: dict[int, int],
-) -> Iterator[list[Array]]:
-    """For each index vector, a start along every axis. `batching` maps the array's axes to its."""
-    shape, scalar = indices.shape, Shape(indices.shape.dtype)
-    vectors = grouped(t.memory.elements(indices), shape, (vector_axis,)[: shape.rank - vector_axis])
-    batch_dims = tuple([1 if axis == vector_axis else dim for axis, dim in enumerate(shape.dims)])
-    for position, vector in zip(np.ndindex(batch_dims), vectors):
-        fixed = [position[batching[a]] if a in batching else 0 for a in range(array.shape.rank)]
-        starts = [Array(Shape(S64), [t.body.integer(index, S64)]) for index in fixed]
-        for axis, index in zip(indexed_axes, vector):
-            starts[axis] = Array(scalar, [index])
-        yield starts
-
-
-def _is_outside(t: Translator, start: Array, limit: int) -> int:
+def _is_outside(t: Translator, start: Index, limit: int) -> int:
     """Read as unsigned, a negative index is past every limit that its type can hold."""
-    dtype, (index,) = start.shape.dtype, t.memory.elements(start)
+    index, dtype = start
     highest = t.body.integer(min(limit, dtype.integer_range[1]), dtype)
     return t.body.apply(ops.Compare("LT"), integer_dtype(dtype.bits, signed=False), highest, index)

@@ -1,13 +1,14 @@
-"""Whole scalar programs: an op, a comparator or combiner, or a loop. They may raise `NotScalar`."""
+"""Whole scalar programs: an op, a comparator or combiner, or a run."""
 
 from functools import cache
 
-from hlite.ir import DType, Instruction, Op, ops
-from hlite.ir.flat import Loop, Region
+from hlite.ir import DType, Op
+from hlite.ir.flat import Region
 from hlite.kernel.body import Body, Function
-from hlite.kernel.scalar import control
-from hlite.kernel.scalar.arrays import Array
 from hlite.kernel.scalar.translator import Machine, Translator
+from hlite.lower.runs import Run
+
+_MOST_VALUES_OF_A_FUNCTION = 1 << 16
 
 
 @cache
@@ -18,36 +19,28 @@ def translate_elementwise(op: Op, dtypes: tuple[DType, ...]) -> Function:
 
 
 def translate_function(region: Region, machine: Machine) -> Function:
-    """The region takes scalars and gives scalars."""
-    t = Translator(machine)
+    """The region takes scalars and gives scalars. It may raise `NotScalar`."""
+    t = Translator(machine, most_values=_MOST_VALUES_OF_A_FUNCTION)
     parameters = [t.body.new_values(each.shape.dtype)[0] for each in region.parameters]
+    t.note_indexed(region)
     results = t.inline(region, parameters)
     return Function(t.body, parameters, results)
 
 
-def translate_loop(instruction: Instruction, op: Loop, machine: Machine) -> Body:
-    """Its outputs are the loop's state, which they hold at the start, and its inputs the rest."""
-    t = Translator(machine)
-    body, memory = t.body, t.memory
-    outputs = [memory.add_output(parameter.shape) for parameter in op.body.parameters]
-    for captured in instruction.operands[len(outputs) :]:
-        array = memory.add_input(captured.shape)
-        if captured.shape.size <= machine.most_elements:
-            source = captured.op
-            elements = (
-                body.constant_array(source.value)
-                if isinstance(source, ops.Constant)
-                else memory.elements(array)
-            )
-            array = array._replace(elements=elements)
-        t.values[captured] = array
-    firsts = [
-        Array(first.shape, body.constant_array(first.op.value))
-        if isinstance(first.op, ops.Constant) and not first.shape.rank
-        else output
-        for first, output in zip(instruction.operands, outputs)
-    ]
-    for output, last in zip(outputs, control.loop(t, op, instruction.shape, firsts)):
-        if last.elements is not None:
-            memory.write(output, last.elements, last.shape.dims, ())
-    return body
+def translate_run(run: Run, machine: Machine) -> Body:
+    """Its arrays are those of the run's step. It writes the last outputs after all its reads."""
+    t = Translator(machine, run.repeats)
+    memory, outputs = t.memory, []
+    for user, position in run.copies:
+        array = t.updates.sources(user)[position]
+        outputs.append(memory.add_output(array.shape))
+        t.copies[user, position] = outputs[-1]
+        if t.updates.is_last_use(run.region, user, array):
+            t.values[array] = outputs[-1]
+    outputs += [memory.add_output(x.shape) for x in run.outputs[len(outputs) :] if x]
+    t.values.update({each: memory.add_input(each.shape) for each in run.inputs})
+    t.note_indexed(run.region)
+    t.region(run.region, (), set(t.values))
+    filled = [(output, t.values[x]) for output, x in zip(outputs, run.outputs) if x]
+    t.assign([output for output, _ in filled], [value for _, value in filled])
+    return t.body

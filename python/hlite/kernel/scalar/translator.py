@@ -1,24 +1,26 @@
 """Regions of the flat form as statements."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from hlite.ir import Computation, Instruction, Op, Shape, ops
+from hlite.ir import Computation, DType, Instruction, Op, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch
-from hlite.ir.ops.internal import FindExtreme
+from hlite.ir.ops.internal import FindExtreme, Fold
 from hlite.kernel.body import Body, Shortcut
 from hlite.kernel.primitives import Primitive
-from hlite.kernel.scalar import control, indexing, reductions
-from hlite.kernel.scalar.arrays import Array, Memory, NotScalar
-from hlite.kernel.scalar.unroll import UNROLLERS, elementwise
+from hlite.kernel.recipes import recipe
+from hlite.kernel.scalar import control, indexing, layouts, products, reductions
+from hlite.kernel.scalar.arrays import Array, Elements, Memory, NotScalar
+from hlite.kernel.scalar.integers import INTEGER_OPCODES, Integers
+from hlite.lower.runs import LARGEST_LITERAL, every_region
+from hlite.lower.updates import Updates, is_constant
 from hlite.lower.views import Buffer
+from hlite.passes.combiners import simple_combiner
 from hlite.passes.flatten import flatten
 
-_LARGEST_IN_REGISTERS = 16  # Of constants. A larger one is likely a table to index.
-_MOST_VALUES = 1 << 16
-
-Add = Callable[[list[int], list[int]], list[int]]
+Add = Callable[[Elements, Elements], Elements]
 
 
 class Machine(NamedTuple):
@@ -31,93 +33,195 @@ class Machine(NamedTuple):
 
     most_elements: int
     shortcuts: Mapping[Primitive, Shortcut] | None = None
-    add_up: Callable[[Add, list[int], Sequence[list[int]], int, int], list[int]] | None = None
+    add_up: Callable[[Add, Elements, Sequence[Elements], int, int], Elements] | None = None
+
+
+class _Values(dict[Instruction, Any]):
+    """An `Array` for each instruction, or a list of them. A literal's is made when it is wanted."""
+
+    def __init__(self, make: Callable[[Instruction], Array]) -> None:
+        self._make = make
+
+    def __missing__(self, literal: Instruction) -> Array:
+        array = self[literal] = self._make(literal)
+        return array
 
 
 class Translator:
-    """Raises `NotScalar`."""
+    """Raises `NotScalar`, as it does once it has made `most_values`.
 
-    def __init__(self, machine: Machine) -> None:
+    `repeats` is about how often the region that is being translated runs. `copies` has memory that
+    an update starts from, by its instruction and the position of its result.
+    """
+
+    def __init__(self, machine: Machine, repeats: int = 1, most_values: float = math.inf) -> None:
         self.machine = machine
+        self.repeats = repeats
         self.body = Body(machine.shortcuts)
         self.memory = Memory(self.body, machine.most_elements)
-        self.values: dict[Instruction, Any] = {}  # An `Array`, or a list of them.
+        self.updates = Updates(machine.most_elements)
+        self.integers = Integers(self.body)
+        self.values = _Values(self._literal)
+        self.copies: dict[tuple[Instruction, int], Array] = {}
+        self.most_values = most_values
+        self._region = Region()
+        self._lent: Container[Instruction] = ()
+        self._indexed: set[Instruction] = set()
 
-    @classmethod
-    def supports(cls, op: Op) -> bool:
-        return op.is_elementwise or op.is_view or type(op) in UNROLLERS or type(op) in cls._HANDLERS
+    def note_indexed(self, region: Region) -> None:
+        """An array that is read at run-time indices goes to memory once, where it is made."""
+        self._indexed = {
+            each.operands[0]
+            for inner in every_region(region)
+            for each in inner.instructions
+            if type(each.op) in (ops.DynamicSlice, ops.Gather)
+            and not all(map(is_constant, each.operands[1:]))
+        }
 
-    def region(self, region: Region, arguments: Sequence[Array] = ()) -> list[Array]:
-        values, body = self.values, self.body
-        values.update(zip(region.parameters, arguments))
-        for instruction in region.instructions:
-            operands = [values[operand] for operand in instruction.operands]
-            if handler := self._HANDLERS.get(type(instruction.op)):
-                values[instruction] = handler(self, instruction.op, instruction.shape, operands)
-            elif instruction.op.is_view:
-                values[instruction] = self.memory.view(
-                    instruction.op, operands[0], instruction.shape
-                )
+    def region(
+        self, region: Region, arguments: Sequence[Array] = (), lent: Container[Instruction] = ()
+    ) -> list[Array]:
+        """It overwrites none of the `lent` values."""
+        values, memory, indexed = self.values, self.memory, self._indexed
+        outer, self._region, self._lent = (self._region, self._lent), region, lent
+        for parameter, array in zip(region.parameters, arguments):
+            values[parameter] = memory.in_memory(array) if parameter in indexed else array
+        for each in region.instructions:
+            op = each.op
+            if op.is_elementwise:
+                value = self._elementwise(each)
+            elif op.is_view:
+                value = memory.view(op, values[each.operands[0]], each.shape)
+            elif handler := _HANDLERS.get(type(op)):
+                value = handler(self, op, each)
             else:
-                values[instruction] = self._unroll(instruction, operands)
-            if len(body.dtypes) - len(body.constants) > _MOST_VALUES:
-                raise NotScalar(f"it computes more than {_MOST_VALUES} elements")
+                raise NotScalar(f"it has the op {op.opcode}")
+            values[each] = memory.in_memory(value) if each in indexed else value
+            if len(self.body.dtypes) > self.most_values:
+                raise NotScalar(f"it computes more than {self.most_values} elements")
+        self._region, self._lent = outer
         return [values[result] for result in region.results]
+
+    def elements(self, value: Instruction) -> Elements:
+        array = self.values[value]
+        return array.elements or self.memory.elements(array)
+
+    def apply(self, op: Op, dtype: DType, *operands: Elements) -> Elements:
+        """Applies an elementwise op whose last operand has the type `dtype`."""
+        return self.body.follow_all(recipe(op, dtype), operands)
+
+    def _elementwise(self, each: Instruction) -> Array:
+        op, shape, values, memory = each.op, each.shape, self.values, self.memory
+        operands = [values[x].elements or memory.elements(values[x]) for x in each.operands]
+        if len(operands[0]) != shape.size:
+            raise NotScalar("it has a bitcast between widths")
+        dtype = each.operands[-1].shape.dtype
+        if op.opcode in INTEGER_OPCODES and (known := self.integers.apply(op, dtype, operands)):
+            return Array(shape, known)
+        return Array(shape, self.body.follow_all(recipe(op, dtype), operands))
+
+    def target(self, user: Instruction, position: int = 0) -> Array:
+        """Memory that holds one of an instruction's `Updates.sources`, and is its to overwrite."""
+        if (user, position) in self.copies:
+            return self.copies[user, position]
+        source = self.updates.sources(user)[position]
+        array = self.values[source]
+        if (
+            self.memory.is_writable(array)
+            and source not in self._lent
+            and self.updates.is_last_use(self._region, user, source)
+        ):
+            return Array(array.shape, None, array.place)
+        return self.memory.copied(array)
 
     def variable(self, shape: Shape) -> Array:
         self.memory.check_size(shape)
         return Array(shape, self.body.new_values(shape.dtype, shape.size))
 
     def assign(self, variables: Sequence[Array], values: Sequence[Array]) -> None:
-        """Sets variables, in registers or in memory, all at once."""
+        """Sets variables, and arrays in memory, all at once."""
         memory = self.memory
-        targets: list[int] = []
-        sources: list[int] = []
+        targets: Elements = []
+        sources: Elements = []
         stores = []
         for variable, value in zip(variables, values):
-            if variable.elements is not None:
-                targets += variable.elements
+            if variable.place is None:
+                targets += variable.elements or ()
                 sources += memory.elements(value)
-            elif not memory.is_writable(value) or memory.place_of(value) != variable.place:
+            elif value.place != variable.place:
                 stores.append((variable, memory.elements(value)))
         for variable, elements in stores:
-            memory.write(memory.latest(variable), elements, variable.shape.dims, ())
-        self.body.assign(targets, sources)
+            memory.write(variable, elements, variable.shape.dims, ())
+        if targets:
+            self.body.assign(targets, sources)
 
-    def inline(self, region: Region, arguments: Sequence[int]) -> list[int]:
+    def inline(self, region: Region, arguments: Sequence[int]) -> Elements:
         """Writes out a region from scalars to scalars."""
         scalars = [Array(each.shape, [x]) for each, x in zip(region.parameters, arguments)]
         return [self.memory.elements(result)[0] for result in self.region(region, scalars)]
 
-    def inliner(self, combiner: Computation) -> Callable[[Sequence[int]], list[int]]:
-        return partial(self.inline, flatten(combiner))
+    def combiner(self, computation: Computation) -> Callable[[list[Elements]], list[Elements]]:
+        """Applies a computation on scalars to many sets of them, side by side."""
+        opcode = simple_combiner(computation)
+        if opcode == "second":
+            return lambda operands: operands[1:]
+        if opcode in ops.ELEMENTWISE:
+            op, dtype = ops.ELEMENTWISE[opcode], computation.root.shape.dtype
+            return lambda operands: [self.apply(op, dtype, *operands)]
+        return partial(self._combine, flatten(computation))
 
-    def _unroll(self, instruction: Instruction, operands: list[Array]) -> Array:
-        op = instruction.op
-        unroll = elementwise if op.is_elementwise else UNROLLERS.get(type(op))
-        if unroll is None:
-            raise NotScalar(f"it has the op {op.opcode}")
-        self.memory.check_size(instruction.shape)
-        elements = map(self.memory.elements, operands)
-        return Array(instruction.shape, unroll(self, op, instruction, *elements))
+    def _combine(self, region: Region, operands: list[Elements]) -> list[Elements]:
+        if not all(
+            each.shape.size == 1 and (each.op.is_elementwise or type(each.op) is ops.Constant)
+            for each in region.instructions
+        ):
+            return [*map(list, zip(*[self.inline(region, each) for each in zip(*operands)]))]
+        lanes = dict(zip(region.parameters, operands))
+        for each in region.instructions:
+            if type(each.op) is ops.Constant:
+                lanes[each] = self.body.constant_array(each.op.value) * len(operands[0])
+            else:
+                dtype = each.operands[-1].shape.dtype
+                lanes[each] = self.apply(each.op, dtype, *[lanes[x] for x in each.operands])
+        return [lanes[result] for result in region.results]
 
-    def _constant(self, op: ops.Constant, shape: Shape, _: list[Array]) -> Array:
-        if shape.size > _LARGEST_IN_REGISTERS:
-            return self.memory.add_input(shape, Buffer(shape.nbytes, constant=op.value))
-        return Array(shape, self.body.constant_array(op.value))
+    def _literal(self, literal: Instruction) -> Array:
+        if type(literal.op) is ops.Constant:
+            return _constant(self, literal.op, literal)
+        return self.memory.view(literal.op, self.values[literal.operands[0]], literal.shape)
 
-    def _element(self, op: ops.GetTupleElement, _: Shape, operands: list[list[Array]]) -> Array:
-        return operands[0][op.index]
+    def table(self, value: Instruction) -> Array:
+        """The value with a place in memory. A constant needs no copy."""
+        array = self.values[value]
+        if array.place is None and type(value.op) is ops.Constant:
+            array.place = _constant_input(self, value.op).place
+        return self.memory.in_memory(array)
 
-    _HANDLERS: ClassVar[dict[type[Op], Callable[..., Any]]] = {
-        ops.Constant: _constant,
-        ops.DynamicSlice: indexing.dynamic_slice,
-        ops.DynamicUpdateSlice: indexing.dynamic_update_slice,
-        ops.Gather: indexing.gather,
-        ops.GetTupleElement: _element,
-        ops.Reduce: reductions.reduce,
-        ops.Scatter: indexing.scatter,
-        FindExtreme: reductions.find_extreme,
-        Loop: control.loop,
-        Switch: control.switch,
-    }
+
+def _constant(t: Translator, op: ops.Constant, each: Instruction) -> Array:
+    if each.shape.size > LARGEST_LITERAL:
+        return _constant_input(t, op)
+    return Array(each.shape, t.body.constant_array(op.value))
+
+
+def _constant_input(t: Translator, op: ops.Constant) -> Array:
+    return t.memory.add_input(op.shape, Buffer(op.shape.nbytes, constant=op.value))
+
+
+_HANDLERS: dict[type[Op], Callable[[Translator, Any, Instruction], Any]] = {
+    ops.Concatenate: layouts.concatenate,
+    ops.Constant: _constant,
+    ops.Dot: products.dot,
+    ops.DynamicSlice: indexing.dynamic_slice,
+    ops.DynamicUpdateSlice: indexing.dynamic_update_slice,
+    ops.Gather: indexing.gather,
+    ops.GetTupleElement: lambda t, op, each: t.values[each.operands[0]][op.index],
+    ops.Iota: layouts.iota,
+    ops.Pad: layouts.pad,
+    ops.Reduce: reductions.reduce,
+    ops.Scatter: indexing.scatter,
+    FindExtreme: reductions.find_extreme,
+    Fold: reductions.fold,
+    Loop: control.loop,
+    Switch: control.switch,
+}

@@ -48,13 +48,18 @@ def _iota_axis(value: Instruction) -> int | None:
     """The axis along which a value counts up, if it is an iota that is at most broadcast."""
     broadcasts = []
     while isinstance(value.op, ops.Broadcast):
-        broadcasts.append(value.op)
+        broadcasts.append(value.op.axes)
+        (value,) = value.operands
+    # A broadcast that only adds axes of size 1 has become a reshape.
+    size, dims = value.shape.size, value.shape.dims
+    if isinstance(value.op, ops.Reshape) and size in dims and value.operands[0].shape.rank == 1:
+        broadcasts.append((dims.index(size),))
         (value,) = value.operands
     if not isinstance(value.op, ops.Iota):
         return None
     axis = value.op.axis
-    for broadcast in reversed(broadcasts):
-        axis = broadcast.axes[axis]
+    for axes in reversed(broadcasts):
+        axis = axes[axis]
     return axis
 
 

@@ -1,0 +1,94 @@
+"""Small dots, as a few statements that each take many products side by side."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hlite.ir import F32, F64, Instruction, ops
+from hlite.kernel.primitives import primitive
+from hlite.kernel.scalar.arrays import Array, Elements, NotScalar
+
+if TYPE_CHECKING:
+    from hlite.kernel.scalar.translator import Translator
+
+_ADD, _MULTIPLY = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["multiply"]
+_LANES = 8
+_BUSY_LANES = 64  # About as many sums must be under way to hide how long a step takes.
+_SHORTEST_CHAIN = 4
+
+
+class _Order(NamedTuple):
+    """Each step has the positions of its factors in both operands, where -1 stands for a zero.
+
+    The steps take turns among `chains` sets of sums. In each, a result has `width` sums.
+    """
+
+    steps: list[tuple[list[int], list[int]]]
+    chains: int
+    width: int
+
+
+def dot(t: Translator, op: ops.Dot, each: Instruction) -> Array:
+    left, right = (operand.shape for operand in each.operands)
+    body, dtype, shape = t.body, op.dtype, each.shape
+    if not left.dtype is right.dtype is dtype or (dtype.is_float and dtype.bits < 32):
+        raise NotScalar("it has a dot of mixed or narrow types")
+    t.memory.check_size(shape)
+    zero = [body.constant(bytes(dtype.itemsize))]
+    if not left.size:
+        return Array(shape, zero * shape.size)
+    if shape.size * prod([left.dims[axis] for axis in op.lhs_contracting_dims]) > t.most_values:
+        raise NotScalar(f"it has a dot of {left} and {right}")
+    lhs, rhs = (t.memory.all_elements(t.values[operand]) + zero for operand in each.operands)
+    steps, chains, width = _order(op, left.dims, right.dims)
+    sums = [zero * (shape.size * width)] * chains
+    for number, (in_lhs, in_rhs) in enumerate(steps):
+        a, b, chain = [lhs[at] for at in in_lhs], [rhs[at] for at in in_rhs], number % chains
+        if dtype is F32 or dtype is F64:
+            sums[chain] = body.compute_all(primitive("dot_step", dtype), (a, b, sums[chain]))
+        else:
+            sums[chain] = t.apply(_ADD, dtype, t.apply(_MULTIPLY, dtype, a, b), sums[chain])
+    while len(sums) > 1:
+        sums = [t.apply(_ADD, dtype, *pair) for pair in zip(sums[::2], sums[1::2])]
+    (totals,) = sums
+    while width := width // 2:
+        totals = t.apply(_ADD, dtype, _halves(totals, width, 0), _halves(totals, width, width))
+    return Array(shape, totals)
+
+
+def _halves(sums: Elements, length: int, first: int) -> Elements:
+    return [x for at in range(first, len(sums), 2 * length) for x in sums[at : at + length]]
+
+
+@lru_cache(maxsize=256)
+def _order(op: ops.Dot, left: tuple[int, ...], right: tuple[int, ...]) -> _Order:
+    rows = _matrices(left, op.lhs_batch_dims, op.lhs_contracting_dims)
+    columns = _matrices(right, op.rhs_batch_dims, op.rhs_contracting_dims)
+    length = rows.shape[2]
+    a, b = (x.reshape(-1, length) for x in np.broadcast_arrays(rows[:, :, None], columns[:, None]))
+    width = 1
+    if length >= _LANES:
+        has_vector = 1 in (rows.shape[1], columns.shape[1])
+        lies_along_terms = a[0, 1] - a[0, 0] == b[0, 1] - b[0, 0] == 1
+        if (has_vector and lies_along_terms) or length >= _SHORTEST_CHAIN * len(a):
+            width = _LANES
+            spare = np.full((len(a), -length % width), -1)
+            a, b = np.hstack([a, spare]), np.hstack([b, spare])
+    count, chains = a.shape[1] // width, 1
+    while chains * len(a) * width < _BUSY_LANES and count >= 2 * chains * _SHORTEST_CHAIN:
+        chains *= 2
+    in_lhs, in_rhs = (
+        x.reshape(-1, count, width).swapaxes(0, 1).reshape(count, -1).tolist() for x in (a, b)
+    )
+    return _Order([*zip(in_lhs, in_rhs)], chains, width)
+
+
+def _matrices(dims: tuple[int, ...], batch: tuple[int, ...], terms: tuple[int, ...]) -> np.ndarray:
+    """The positions of an operand's elements, as [batch, free, terms]."""
+    free = [axis for axis in range(len(dims)) if axis not in batch and axis not in terms]
+    lengths = [prod([dims[axis] for axis in axes]) for axes in (batch, free, terms)]
+    return np.arange(prod(dims)).reshape(dims).transpose([*batch, *free, *terms]).reshape(lengths)

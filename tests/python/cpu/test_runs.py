@@ -1,0 +1,371 @@
+"""Small ops gathered into scalar programs: what joins one, and that each op keeps its meaning."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+import hlite
+from hlite.cpu.scalar.costs import ScalarCosts
+from hlite.cpu.scalar.machine import FOR_LOOPS
+from hlite.ir import dtype_by_name
+from hlite.kernel.body import Branch, walk
+from hlite.kernel.primitives import Primitive
+from hlite.kernel.scalar.programs import translate_run
+from hlite.lower.runs import Run
+from hlite.lower.steps import Copy, Kernel
+
+SEEDS = int(os.environ.get("HLITE_TEST_SEEDS", "15"))
+ONE_BY_ONE = {"inserted_window_dims": [0], "scatter_dims_to_operand_dims": [0]}
+
+
+@pytest.fixture
+def however_few(monkeypatch):
+    monkeypatch.setattr(ScalarCosts, "is_worth_a_run", lambda self, count, repeats: count > 0)
+
+
+def steps_of(module):
+    def nested(steps):
+        for step in steps:
+            yield step
+            for block in step.blocks:
+                yield from nested(block)
+
+    return list(nested(hlite.compile(module).schedule().steps))
+
+
+def kinds(module):
+    steps = [step for step in steps_of(module) if type(step) is not Copy]
+    return [x.op.opcode if type(x) is Kernel else type(x).__name__.lower() for x in steps]
+
+
+def statements_of(module):
+    (run,) = [x.op for x in steps_of(module) if type(x) is Kernel and type(x.op) is Run]
+    return [statement.op for statement in walk(translate_run(run, FOR_LOOPS).statements)]
+
+
+def operations_of(module):
+    return {op.operation for op in statements_of(module) if type(op) is Primitive}
+
+
+def repeated(b, trips, body, *state):
+    first = b.constant(np.int32(0))
+    _, *last = b.while_(
+        lambda i, *_: i < trips, lambda i, *xs: (i + 1, *body(i, *xs)), (first, *state)
+    )
+    return tuple(last)
+
+
+def element(b, array, i):
+    return b.reshape(b.dynamic_slice(array, [i], [1]), ())
+
+
+def with_element(b, array, i, value):
+    return b.dynamic_update_slice(array, b.reshape(value, (1,)), [i])
+
+
+def assert_engines_agree(module, *arguments):
+    results = hlite.compile(module)(*arguments)
+    for got, wanted in zip(results, hlite.evaluate(module, *arguments), strict=True):
+        assert got.tobytes() == wanted.tobytes(), f"{got} != {wanted} in\n{module}"
+
+
+class RandomUpdates:
+    """Reads and updates two arrays, mostly in their latest versions, in loops and branches."""
+
+    def __init__(self, seed, length):
+        self.rng, self.b, self.length = random.Random(seed), hlite.Builder("f"), length
+        self.strays = self.rng.choice([0, 0.05, 0.3])
+        state = [self.b.parameter(shape) for shape in ("s32[]", *[f"s32[{length}]"] * 2)]
+        self.module = self.b.build(self.block(*state, [], 0))
+
+    def block(self, x, first, second, older, depth):
+        b, rng, length = self.b, self.rng, self.length
+        arrays, older = [first, second], [*older, first, second]
+
+        def array(which):
+            return rng.choice(older) if rng.random() < self.strays else arrays[which]
+
+        def inner(x, first, second):
+            return self.block(x, first, second, older, depth + 1)
+
+        for _ in range(rng.randint(1, 7)):
+            kind, which, index = rng.random(), rng.randrange(2), (x * 7 + 3) % min(length + 2, 9)
+            if kind < 0.1 and depth < 3:
+                trips = rng.choice([0, 2, 9])
+                x, *arrays = repeated(
+                    b, trips, lambda i, x, *xs: inner(x + i, *xs), x, *map(array, (0, 1))
+                )
+            elif kind < 0.15 and depth < 3:
+                _, x, *arrays = b.while_(
+                    lambda n, x, xs, _: n + (element(b, with_element(b, xs, n, x), 1 + n) & 1) < 3,
+                    lambda n, *state: (n + 1, *inner(*state)),
+                    (x & 1, x, *map(array, (0, 1))),
+                )
+            elif kind < 0.27 and depth < 3:
+                branches = [inner, rng.choice([inner, lambda x, *pair: (x, *pair)])]
+                x, *arrays = b.conditional(x % 3 == 0, branches, [(x, array(0), array(1))] * 2)
+            elif kind < 0.45:
+                arrays[which] = with_element(
+                    b, array(which), rng.choice([index, index, b.constant(np.int32(2))]), x + 1
+                )
+            elif kind < 0.57:
+                at = rng.choice(
+                    [b.broadcast(index, (2, 1)), b.constant(np.int32([[1], [-1], [1]]))]
+                )
+                updates = b.iota(f"s32[{at.dims[0]}]", 0) + b.broadcast(x, at.dims[:1])
+                arrays[which] = b.scatter(
+                    array(which),
+                    at,
+                    updates,
+                    b.subtract,
+                    update_window_dims=[],
+                    index_vector_dim=1,
+                    **ONE_BY_ONE,
+                )
+            elif kind < 0.6:
+                arrays[which] = rng.choice(
+                    [array(which) + 1, b.broadcast(x, (length,)), array(1 - which)]
+                )
+            elif kind < 0.63:
+                x = x + b.reduce(array(which), 0, b.add, [0])
+            else:
+                source = rng.choice([array(which), older[-1], b.reverse(array(which), [0])])
+                x = x * 3 + element(b, rng.choice([source, source[1:]]), index)
+            older += arrays
+        return x, array(0), array(1)
+
+
+@pytest.mark.usefixtures("however_few")
+@pytest.mark.parametrize("length", [6, 40, 300])
+def test_no_update_changes_what_is_still_read(length):
+    for seed in range(SEEDS):
+        arrays = np.random.default_rng(seed).integers(0, 99, (2, length), np.int32)
+        assert_engines_agree(RandomUpdates(f"{length} {seed}", length).module, seed, *arrays)
+
+
+def test_a_swap_in_a_large_array_is_done_in_place():
+    b = hlite.Builder("f")
+
+    def swap(i, xs):
+        return (
+            with_element(
+                b, with_element(b, xs, i, element(b, xs, 999 - i)), 999 - i, element(b, xs, i)
+            ),
+        )
+
+    module = b.build(repeated(b, 500, swap, b.parameter("s32[1000]"))[0])
+    assert kinds(module) == ["scalar-program"]
+    assert hlite.compile(module)(np.arange(1000, dtype=np.int32)).tolist() == [*range(999, -1, -1)]
+
+
+def test_a_large_op_in_a_loop_is_a_step_between_two_programs_that_copy_nothing():
+    b = hlite.Builder("f")
+    weights, log = b.parameter("f32[100,100]"), b.parameter("f32[500]")
+
+    def body(i, x, log):
+        y = b.tanh(b.dot(weights, x * 2 + 1, ([1], [0]))) * x
+        return y, b.dynamic_update_slice(log, y[:1], [i])
+
+    module = b.build(repeated(b, 500, body, b.parameter("f32[100]"), log))
+    assert kinds(module) == ["while", "scalar-program", "dot", "scalar-program"]
+    (loop,) = [step for step in steps_of(module) if step.blocks]
+    assert Copy not in map(type, loop.body)
+
+
+@pytest.mark.parametrize(
+    ("length", "count", "expected"),
+    [(8, 2, ["fusion"]), (8, 40, ["scalar-program"]), (999, 40, ["fusion"])],
+)
+def test_only_many_small_ops_outside_a_loop_are_a_program(length, count, expected):
+    b = hlite.Builder("f")
+    x = b.parameter(f"f32[{length}]")
+    for _ in range(count):
+        x = x * x + 1
+    assert kinds(b.build(x)) == expected
+
+
+def test_the_small_ops_of_a_normalization_stay_in_its_fusion():
+    b = hlite.Builder("f")
+    x, y = b.parameter("f32[8,512]"), b.parameter("f32[8]")
+    for _ in range(20):
+        y = y * y + 1
+    scale = b.rsqrt(b.reduce(x * x, b.constant(np.float32(0)), b.add, [1]) / 512 + 1e-5)
+    assert sorted(kinds(b.build((x * b.broadcast(scale, (8, 512), [0]), y)))) == [
+        "fusion",
+        "scalar-program",
+    ]
+
+
+def truncated(opcode, x, divisor, dtype):
+    quotient = abs(x) // abs(divisor) * (1 if (x < 0) == (divisor < 0) else -1)
+    exact, lowest = (
+        quotient if opcode == "divide" else x - quotient * divisor,
+        dtype.integer_range[0],
+    )
+    return (exact - lowest) % 2**dtype.bits + lowest
+
+
+@pytest.mark.usefixtures("however_few")
+@pytest.mark.parametrize("opcode", ["divide", "remainder"])
+@pytest.mark.parametrize("name", ["s32", "u32", "s64", "u64"])
+def test_division_by_a_constant_is_exact_and_has_no_division(opcode, name):
+    dtype, rng = dtype_by_name(name), random.Random(name)
+    low, high = dtype.integer_range
+    sizes = [
+        2,
+        3,
+        7,
+        10,
+        16,
+        641,
+        high // 2,
+        high // 2 + 1,
+        high // 2 + 2,
+        high,
+        rng.randint(2, high),
+    ]
+    divisors = sizes + ([low, *[-size for size in sizes]] if low else [])
+    xs = [low, low + 1, high - 1, high, *[rng.randint(low, high) for _ in range(8)]]
+    xs += [
+        x for x in (-17, -16, -7, -1, 0, 1, 6, 7, 16, high // 7 * 7, high // 7 * 7 - 1) if x >= low
+    ]
+    b = hlite.Builder("f")
+    x = b.parameter(f"{name}[{len(xs)}]")
+    constants = [b.broadcast(b.constant(dtype.numpy.type(each)), x.dims) for each in divisors]
+    module = b.build(tuple(b.elementwise(opcode, x, each) for each in constants))
+    assert not operations_of(module) & {"divide", "remainder"}
+    for divisor, got in zip(divisors, hlite.compile(module)(np.array(xs, dtype.numpy))):
+        assert got.tolist() == [truncated(opcode, x, divisor, dtype) for x in xs], divisor
+
+
+@pytest.mark.parametrize("first", [0, 5, -3, 2**31 - 31])
+def test_arithmetic_on_a_counter_is_right_near_its_bounds(first):
+    b = hlite.Builder("f")
+
+    def body(i, total):
+        for x in (i, i - 3, 29 - i, i * 2**27, i + (2**31 - 20), i / 7, i % 7, i % 8, i & 5):
+            for y in (0, 6, 29):
+                tests = [x < y, x <= y, x == y, x != y, x > y, x >= y, (x >= 0) & (total > 0)]
+                total = total * 3 + sum(b.select(test, x, x * 2 + 1) for test in tests)
+        return i + 1, total
+
+    state = b.constant(np.int32(first)), b.parameter("s32[]")
+    module = b.build(b.while_(lambda i, _: i < first + 30, body, state))
+    assert kinds(module) == ["scalar-program"]
+    assert_engines_agree(module, 1)
+
+
+def test_a_counter_as_an_index_needs_no_wrapping_and_no_test():
+    b = hlite.Builder("f")
+
+    def body(i, xs):
+        at = b.reshape(b.select(99 - i < 0, 199 - i, 99 - i), (1,))
+        return (
+            b.scatter(xs, at, i, b.add, update_window_dims=[], index_vector_dim=0, **ONE_BY_ONE),
+        )
+
+    module = b.build(repeated(b, 100, body, b.parameter("s32[100]"))[0])
+    assert not operations_of(module) & {"select", "less"}
+    assert Branch not in map(type, statements_of(module))
+    assert hlite.compile(module)(np.ones(100, np.int32)).tolist() == [*range(100, 0, -1)]
+
+
+DOTS = {
+    # name: (einsum, sizes of its letters)
+    "inner": ("k,k->", {"k": 100}),
+    "matrix_by_vector": ("mk,k->m", {"m": 9, "k": 19}),
+    "vector_by_matrix": ("k,kn->n", {"k": 17, "n": 10}),
+    "few_long_columns": ("k,kn->n", {"k": 70, "n": 3}),
+    "batched": ("bmk,kbn->bmn", {"b": 2, "m": 3, "k": 9, "n": 2}),
+    "outer": ("m,n->mn", {"m": 3, "n": 5}),
+}
+
+
+@pytest.mark.usefixtures("however_few")
+@pytest.mark.parametrize("dtype", ["f32", "f64", "s32"])
+@pytest.mark.parametrize("name", DOTS)
+def test_dots_match_numpy(name, dtype):
+    (spec, sizes), b, rng = DOTS[name], hlite.Builder("f"), np.random.default_rng(0)
+    left, right, result = spec.replace("->", ",").split(",")
+    xs = [b.parameter(f"{dtype}[{','.join(str(sizes[c]) for c in x)}]") for x in (left, right)]
+    axes = [
+        [
+            [x.index(c) for c in left if c in right and (c in result) == is_batch]
+            for x in (left, right)
+        ]
+        for is_batch in (False, True)
+    ]
+    module = b.build(b.dot(*xs, *axes))
+    arrays = [rng.integers(-9, 9, x.dims).astype(x.dtype.numpy) for x in xs]
+    assert kinds(module) == ["scalar-program"]
+    np.testing.assert_array_equal(hlite.compile(module)(*arrays), np.einsum(spec, *arrays))
+
+
+@pytest.mark.usefixtures("however_few")
+@pytest.mark.parametrize("dims", [(1, 13, 1), (3, 7, 1), (1, 6, 5), (2, 5, 3), (2, 8, 4)])
+def test_extremes_and_their_places_match_numpy(dims):
+    b = hlite.Builder("f")
+    x = b.parameter(f"f32[{','.join(map(str, dims))}]")
+
+    def first_largest(best, at, other, where):
+        stays = (best > other) | (best != best)
+        return b.select(stays, best, other), b.select(
+            stays | ((best == other) & (at < where)), at, where
+        )
+
+    lowest, places = b.constant(np.float32(-np.inf)), b.iota(f"s32[{','.join(map(str, dims))}]", 1)
+    _, found = b.reduce([x, places], [lowest, b.constant(np.int32(0))], first_largest, [1])
+    module = b.build(
+        (
+            found,
+            b.reduce(x, lowest, b.maximum, [1]),
+            b.reduce(x, b.constant(np.float32(1)), b.minimum, [1]),
+        )
+    )
+    assert kinds(module) == ["scalar-program"]
+    run, rng = hlite.compile(module), np.random.default_rng(0)
+    for _ in range(20):
+        array = rng.choice(np.float32([0, 1, 2, 3, np.nan]), dims, p=[0.3, 0.3, 0.2, 0.15, 0.05])
+        wanted = array.argmax(1), array.max(1), array.min(1, initial=1)
+        np.testing.assert_equal(tuple(run(array)), wanted)
+
+
+@pytest.mark.usefixtures("however_few")
+@pytest.mark.parametrize("rows", [4, 9, 60])
+@pytest.mark.parametrize("index_type", [np.int8, np.int32, np.uint64])
+def test_gathers_and_scatters_at_constant_indices(rows, index_type):
+    b, rng = hlite.Builder("f"), np.random.default_rng(rows)
+    x = b.parameter(f"s32[2,4,{rows}]")
+    indices = b.transpose(b.constant(rng.integers(-1, 4, (2, 2, 5)).astype(index_type)), (2, 1, 0))
+    results = []
+    for array in (b.transpose(x, (0, 2, 1)), b.reshape(x, (2, rows, 4))):
+        picked = b.gather(
+            array,
+            indices,
+            offset_dims=[1],
+            collapsed_slice_dims=[1],
+            start_index_map=[2, 1],
+            index_vector_dim=1,
+            slice_sizes=[1, 1, 2],
+            operand_batching_dims=[0],
+            start_indices_batching_dims=[2],
+        )
+        results.append(
+            b.scatter(
+                array,
+                indices,
+                picked * 3,
+                lambda old, new: old * 2 - new,
+                update_window_dims=[1],
+                inserted_window_dims=[1],
+                scatter_dims_to_operand_dims=[2, 1],
+                index_vector_dim=1,
+                input_batching_dims=[0],
+                scatter_indices_batching_dims=[2],
+            )
+        )
+    module = b.build(tuple(results))
+    assert set(kinds(module)) == {"scalar-program"}
+    assert_engines_agree(module, rng.integers(-9, 9, x.dims, np.int32))
