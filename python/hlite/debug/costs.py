@@ -3,7 +3,7 @@
 from math import prod
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import HostCall
+from hlite.ir.flat import HostCall, Region
 from hlite.lower.steps import Fusion, Kernel, Step
 from hlite.lower.views import View
 
@@ -28,6 +28,19 @@ def flop_count(step: Step) -> int:
     if isinstance(step, Kernel) and step.op.opcode in ("dot", "convolution", "weighted-dot"):
         return sum(2 * each.shape.size * _terms(each) for each in set(step.origins))
     return 0
+
+
+def region_flops(region: Region) -> int:
+    """Those of a part of a scalar program, without the loops and conditionals in it."""
+    total = 0
+    for each in region.instructions:
+        if each.shape.dtype.is_float or each.shape.dtype.is_complex:
+            if each.opcode == "fold":
+                total += each.operands[0].shape.size
+            elif each.op.is_elementwise and each.opcode != "convert":
+                total += each.shape.size
+            total += 2 * each.shape.size * _terms(each)
+    return total
 
 
 def _terms(instruction: Instruction) -> int:

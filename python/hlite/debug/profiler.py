@@ -3,7 +3,8 @@
 import copy
 import statistics
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
@@ -11,13 +12,15 @@ import numpy as np
 
 from hlite.api import Executable
 from hlite.cpu.kernels.registry import encoder
-from hlite.debug.costs import describe, flop_count, moved_bytes
+from hlite.debug.costs import describe, flop_count, moved_bytes, region_flops
+from hlite.debug.parts import MarkedRun, sampling, shares
 from hlite.debug.sites import Caller, Site
 from hlite.debug.timing import repetitions
 from hlite.debug.walker import Options, compiler, flat_arguments
 from hlite.ir import S64, Instruction, Module, Source
 from hlite.ir.ops.internal import Lap
-from hlite.lower.steps import Branch, Kernel, Schedule, Step, While
+from hlite.lower.runs import Run, every_region
+from hlite.lower.steps import Branch, Kernel, Schedule, Step, While, origins_of
 from hlite.lower.views import Buffer, View
 from hlite.plan.schema import memory
 from hlite.support.errors import UnsupportedError, within_memory
@@ -26,7 +29,10 @@ _MOST_EVENTS = 100_000
 
 
 class StepProfile(NamedTuple):
-    """One step, over one call of the module. `sites` are the instructions whose work it does."""
+    """One step, over one call of the module. `sites` are the instructions whose work it does.
+
+    Each region of a loop or a conditional in a scalar program counts as a step of its own.
+    """
 
     kind: str
     sites: list[Site]
@@ -128,32 +134,57 @@ def profile(
     assert isinstance(plain, Executable)
     schedule = plain.schedule()
     stopwatch = _Stopwatch(schedule)
-    program = plain.load(stopwatch.schedule, written=[len(schedule.arguments)])
+    first_extra = len(schedule.arguments)
+    program = plain.load(stopwatch.schedule, written=[first_extra, first_extra + 1])
     arrays = [array for each in flat_arguments(module, arguments) for array in each]
+    arrays += [stopwatch.table, stopwatch.marks]
     plain(*arguments)
-    program.run((*arrays, stopwatch.table))
-    unprofiled, samples = [], []
-    for _ in repetitions(seconds):
-        began = time.perf_counter()
-        plain(*arguments)
-        unprofiled.append(time.perf_counter() - began)
-        stopwatch.reset()
-        program.run((*arrays, stopwatch.table))
-        samples.append(stopwatch.totals.copy())
-    median = sorted(samples, key=lambda totals: totals[:, 0].sum())[len(samples) // 2]
+    program.run(tuple(arrays))
+    unprofiled, calls = [], []
+    with sampling(stopwatch.marks) as samples:
+        for _ in repetitions(seconds):
+            began = time.perf_counter()
+            plain(*arguments)
+            unprofiled.append(time.perf_counter() - began)
+            stopwatch.reset()
+            program.run(tuple(arrays))
+            calls.append(stopwatch.totals.copy())
+    median = sorted(calls, key=lambda totals: totals[:, 0].sum())[len(calls) // 2]
     sites = _Sites(plain.static_module)
-    steps = [
-        StepProfile(
-            describe(step),
-            [sites.of(origin) for origin in dict.fromkeys(step.origins)],
-            runs,
-            nanoseconds / 1e9,
-            runs * flop_count(step),
-            runs * moved_bytes(step),
+    steps: list[StepProfile] = []
+    inner_parts: list[StepProfile] = []
+    for step, (nanoseconds, runs) in zip(stopwatch.steps, median.tolist()):
+        costs = runs * flop_count(step), runs * moved_bytes(step)
+        whole = StepProfile(
+            describe(step), sites.of_all(step.origins), runs, nanoseconds / 1e9, *costs
         )
-        for step, (nanoseconds, runs) in zip(stopwatch.steps, median.tolist())
-    ]
-    return Profile(steps, stopwatch.events(), _memory(schedule), statistics.median(unprofiled))
+        if (op := stopwatch.marked.get(step)) is not None:
+            whole, *parts = _in_parts(whole, op, stopwatch.marks, samples, sites)
+            inner_parts += parts
+        steps.append(whole)
+    events = stopwatch.events()
+    return Profile(steps + inner_parts, events, _memory(schedule), statistics.median(unprofiled))
+
+
+def _in_parts(
+    whole: StepProfile, op: MarkedRun, marks: np.ndarray, samples: Counter[int], sites: "_Sites"
+) -> Iterator[StepProfile]:
+    """The program's own run first."""
+    regions = every_region(op.run.region)
+    numbers = range(op.first, op.first + len(regions))
+    counts = marks[numbers].tolist()
+    for region, runs, share in zip(
+        regions, counts, shares(regions, counts, [samples[n] for n in numbers])
+    ):
+        is_own = region is op.run.region
+        yield StepProfile(
+            whole.kind if is_own else f"in {whole.kind}",
+            sites.of_all(origins_of(region.instructions)),
+            runs,
+            whole.seconds * share,
+            runs * region_flops(region),
+            whole.bytes if is_own else 0,
+        )
 
 
 @encoder(Lap)
@@ -162,9 +193,10 @@ def _encode_lap(op: Lap, step: Kernel) -> memory.Lap:
 
 
 class _Stopwatch:
-    """A schedule with a lap after each step. The laps write to `table`, an extra last argument.
+    """A schedule with a lap after each step. It has two more arguments, `table` and `marks`.
 
-    Its rows: the stopwatch's state, the lap that starts it, a total for each step, and the log.
+    The rows of `table`: the stopwatch's state, the lap that starts it, a total for each step, and
+    the log. The scalar programs that are `marked` write to `marks`.
     """
 
     def __init__(self, schedule: Schedule) -> None:
@@ -175,13 +207,22 @@ class _Stopwatch:
         self.totals = self.table[2 : self._log_start]
         buffer = Buffer(self.table.nbytes, argument=len(schedule.arguments))
         self._rows = View(buffer, S64, self.table.shape, (2, 1))
+        self.marked: dict[Step, MarkedRun] = {}
+        count = 1
+        for step in self.steps:
+            if isinstance(step, Kernel) and type(step.op) is Run:
+                self.marked[step] = MarkedRun(step.op, count)
+                count += len(every_region(step.op.region))
+        self.marks = np.zeros(count, np.int64)
+        buffer = Buffer(self.marks.nbytes, argument=len(schedule.arguments) + 1)
+        self._marks = View(buffer, S64, self.marks.shape, (1,))
         self.schedule = schedule._replace(
             steps=[self._lap(-1), *self._timed(schedule.steps)],
-            arguments=[*schedule.arguments, self._rows],
+            arguments=[*schedule.arguments, self._rows, self._marks],
         )
 
     def reset(self) -> None:
-        self.table[: self._log_start] = 0
+        self.table[: self._log_start] = self.marks[:] = 0
 
     def events(self) -> list[Event]:
         """Those of the last call."""
@@ -204,6 +245,8 @@ class _Stopwatch:
                 step.condition, step.body = self._timed(step.condition), self._timed(step.body)
             elif isinstance(step, Branch):
                 step.branches = list(map(self._timed, step.branches))
+            elif isinstance(step, Kernel) and original in self.marked:
+                step.op, step.outputs = self.marked[original], [self._marks, *step.outputs]
             timed += [step, self._lap(self._numbers[original])]
         return timed
 
@@ -225,6 +268,9 @@ class _Sites:
         for each in self._owners:
             for callee in each.op.computations:
                 self._callers.setdefault(callee, []).append(each)
+
+    def of_all(self, instructions: Iterable[Instruction]) -> list[Site]:
+        return [self.of(each) for each in dict.fromkeys(instructions)]
 
     def of(self, instruction: Instruction) -> Site:
         path = [instruction]

@@ -111,6 +111,8 @@ def _apply(r: _Recipe, operation: str, dtype: DType, *operands: Operand) -> Oper
         return operands[0]
     if operation == "abs" and dtype.kind == "unsigned":
         return operands[0]
+    if operation == "next_after":
+        return _next_after(r, dtype, *operands)
     if operation == "fma" and _is_narrow_float(dtype):
         return _narrow_fma(r, dtype, operands)
     if _is_narrow_float(dtype):
@@ -132,6 +134,29 @@ def _apply(r: _Recipe, operation: str, dtype: DType, *operands: Operand) -> Oper
     if dtype.is_integer and dtype.bits < (8 if operation in _ON_SMALL_INTEGERS else 32):
         return _apply_to_small_integers(r, operation, dtype, operands)
     return r.emit(operation, dtype, *operands)
+
+
+def _next_after(r: _Recipe, dtype: DType, *operands: Operand) -> Operand:
+    """Neighbouring floats of one sign have neighbouring bit patterns."""
+    (x, toward), sign = operands, 1 << dtype.bits - 1
+    wide = F32 if _is_narrow_float(dtype) else dtype
+    (a, b), zero = (_convert(r, each, dtype, wide) for each in operands), wide.numpy.type(0)
+
+    def select(test: Operand, chosen: Operand, otherwise: Operand) -> int:
+        return r.on_bits("select", dtype, test, chosen, otherwise)
+
+    shrinks = r.on_bits("xor", PRED, r.emit("less", wide, a, b), r.emit("less", wide, zero, a))
+    stepped = r.on_bits("add", dtype, x, select(shrinks, _bits(-1, dtype), _bits(1, dtype)))
+    if dtype.name.endswith("fnuz"):  # The pattern of negative zero is their NaN.
+        is_nan = r.on_bits("equal", dtype, stepped, _bits(sign, dtype))
+        stepped = select(is_nan, _bits(0, dtype), stepped)
+    least = r.on_bits(
+        "or", dtype, r.on_bits("and", dtype, toward, _bits(sign, dtype)), _bits(1, dtype)
+    )
+    result = select(r.emit("equal", wide, a, zero), least, stepped)
+    result = select(r.emit("equal", wide, a, b), toward, result)
+    result = select(r.emit("equal", wide, b, b), result, toward)
+    return r.emit("select", dtype, r.emit("equal", wide, a, a), result, x)
 
 
 def _narrow_fma(r: _Recipe, dtype: DType, operands: tuple[Operand, ...]) -> Operand:

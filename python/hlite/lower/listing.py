@@ -1,12 +1,15 @@
 """A schedule as text, for people to read."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from hlite.ir import Shape
-from hlite.ir.flat import HostCall
+from hlite.ir.flat import HostCall, Loop, Region, nested_regions
 from hlite.lower.epilogues import Finished
+from hlite.lower.runs import Run
 from hlite.lower.steps import Branch, Fusion, Kernel, Schedule, Step, While
 from hlite.lower.views import Buffer, View
+from hlite.support.core import core
 
 _ORIGINS_SHOWN = 6
 
@@ -41,6 +44,8 @@ class _Listing:
             yield f"{indent}{outputs}{_title(step)}({self.views(step.inputs)})"
             if opcodes := _elementwise_opcodes(step):
                 yield f"{indent}    ops: {', '.join(opcodes)}"
+            if isinstance(step, Kernel) and type(step.op) is Run:
+                yield from _contents(step.op.region, indent + "    ")
             if origins := list(dict.fromkeys(f"%{each.name}" for each in step.origins if each)):
                 more = len(origins) - _ORIGINS_SHOWN
                 names = ", ".join(origins[:_ORIGINS_SHOWN])
@@ -75,8 +80,29 @@ def _elementwise_opcodes(step: Step | None) -> list[str]:
     return []
 
 
+def _contents(region: Region, indent: str) -> Iterator[str]:
+    """The ops of a scalar program, and those of the loops and conditionals in it."""
+    counts = Counter([each.opcode for each in region.instructions if not each.op.is_view])
+    del counts["get-tuple-element"], counts["constant"]
+    names = [name if count == 1 else f"{count} {name}" for name, count in counts.items()]
+    yield f"{indent}ops: {', '.join(names) or 'none'}"
+    for each in region.instructions:
+        op = each.op
+        for index, inner in enumerate(nested_regions(op)):
+            if type(op) is not Loop:
+                title = f"branch {index}"
+            elif op.trip_count is None:
+                title = ("while", "body")[index]
+            else:
+                title = f"repeat {op.trip_count} times"
+            yield f"{indent}{title}{f' (%{each.origin.name})' if each.origin else ''}:"
+            yield from _contents(inner, indent + "  ")
+
+
 def _title(step: Step) -> str:
     if isinstance(step, Kernel):
+        if type(step.op) is Run:
+            return f"{'native' if core().native_code() else 'interpreted'} {step.op.opcode}"
         if isinstance(step.op, HostCall):
             op = step.op.instruction.op
             return f"host {getattr(op, 'target', op.opcode)!r}"

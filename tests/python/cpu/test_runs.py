@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import numpy as np
 import pytest
@@ -9,12 +10,15 @@ import pytest
 import hlite
 from hlite.cpu.scalar.costs import ScalarCosts
 from hlite.cpu.scalar.machine import FOR_LOOPS
-from hlite.ir import dtype_by_name
+from hlite.ir import F64, Shape, dtype_by_name, ops
 from hlite.kernel.body import Branch, walk
 from hlite.kernel.primitives import Primitive
 from hlite.kernel.scalar.programs import translate_run
+from hlite.kernel.scalar.translator import Translator
+from hlite.lower.listing import format_schedule
 from hlite.lower.runs import Run
 from hlite.lower.steps import Copy, Kernel
+from hlite.support.core import core
 
 SEEDS = int(os.environ.get("HLITE_TEST_SEEDS", "15"))
 ONE_BY_ONE = {"inserted_window_dims": [0], "scatter_dims_to_operand_dims": [0]}
@@ -42,7 +46,9 @@ def kinds(module):
 
 def statements_of(module):
     (run,) = [x.op for x in steps_of(module) if type(x) is Kernel and type(x.op) is Run]
-    return [statement.op for statement in walk(translate_run(run, FOR_LOOPS).statements)]
+    return [
+        statement.op for statement in walk(translate_run(Translator(FOR_LOOPS), run).statements)
+    ]
 
 
 def operations_of(module):
@@ -369,3 +375,27 @@ def test_gathers_and_scatters_at_constant_indices(rows, index_type):
     module = b.build(tuple(results))
     assert set(kinds(module)) == {"scalar-program"}
     assert_engines_agree(module, rng.integers(-9, 9, x.dims, np.int32))
+
+
+@pytest.mark.parametrize("transpose", ["NO_TRANSPOSE", "TRANSPOSE"])
+@pytest.mark.parametrize("left_side", [False, True])
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.usefixtures("however_few")
+def test_triangular_solves_match_numpy(transpose, left_side, lower):
+    b, rng, is_unit = hlite.Builder("f"), np.random.default_rng(0), lower == left_side
+    a, rhs = rng.random((2, 3, 3)) + 1, rng.random((2, 3, 4) if left_side else (2, 4, 3))
+    op = ops.TriangularSolve(left_side, lower, is_unit, transpose)
+    module = b.build(b.emit(op, *[b.parameter(Shape(F64, x.shape)) for x in (a, rhs)]))
+    assert kinds(module) == ["scalar-program"]
+    x = hlite.compile(module)(a, rhs)
+    a = np.where(np.eye(3) * is_unit, 1, np.tril(a) if lower else np.triu(a))
+    a = a if transpose == "NO_TRANSPOSE" else a.swapaxes(1, 2)
+    np.testing.assert_allclose(a @ x if left_side else x @ a, rhs, rtol=1e-12)
+
+
+def test_the_listing_shows_what_a_program_holds_and_how_it_runs():
+    b = hlite.Builder("f")
+    module = b.build(repeated(b, 99, lambda i, x: (b.sine(b.sine(x)),), b.parameter("f32[]")))
+    text = format_schedule(hlite.compile(module).schedule())
+    assert f"{'native' if core().native_code() else 'interpreted'} scalar-program(" in text
+    assert re.search(r"repeat 99 times \(%while.*\):\n +ops: .*2 sine", text)

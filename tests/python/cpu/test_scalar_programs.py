@@ -11,6 +11,7 @@ from hlite.cpu.scalar.machine import FOR_LOOPS
 from hlite.ir import Shape, dtype_by_name
 from hlite.kernel.body import walk
 from hlite.kernel.scalar.programs import translate_run
+from hlite.kernel.scalar.translator import Translator
 from hlite.lower.steps import While
 
 ROWS = 40
@@ -310,7 +311,7 @@ def test_loops_nested_in_conditions_are_written_once():
         return b.build(count_down_to_a_multiple(b, b.parameter("s32[]"), depth))
 
     runs = [hlite.compile(nested(depth)).schedule().steps[0].op for depth in (4, 12, 20)]
-    lengths = [len([*walk(translate_run(run, FOR_LOOPS).statements)]) for run in runs]
+    lengths = [len([*walk(translate_run(Translator(FOR_LOOPS), run).statements)]) for run in runs]
     assert lengths[2] - lengths[1] == lengths[1] - lengths[0]
     assert [hlite.compile(nested(6))(x) for x in (8, 9, 11, 12)] == [8, 8, 8, 12]
 

@@ -249,6 +249,24 @@ def test_profile_counts_the_runs_work_and_memory_of_steps():
     assert all(a["ts"] + a["dur"] == pytest.approx(b["ts"]) for a, b in pairwise(events))
 
 
+def test_profile_sees_inside_a_scalar_program():
+    def function(b, x):
+        def inner(y):
+            return b.while_(lambda j, _: j < 500, lambda j, z: (j + 1, b.sine(z)), (0, y))[1]
+
+        def trip(i, y):
+            return i + 1, b.conditional(i % 4 == 0, [inner, lambda y: y + 1], [y, y])
+
+        return b.while_(lambda i, _: i < 40, trip, (0, x))[1]
+
+    x = np.float32(1)
+    found = debug.profile(traced(function, x), x, seconds=0.05)
+    assert sorted(step.runs for step in found.steps) == [1, 10, 30, 40, 5000]
+    slowest = max(found.steps, key=lambda step: step.seconds)
+    assert (slowest.kind, slowest.runs, slowest.flops) == ("in scalar-program", 5000, 5000)
+    assert "sine" in [site.instruction.opcode for site in slowest.sites]
+
+
 def test_graph_has_clusters_and_can_be_cut():
     module, _ = planted.scan()
     whole = debug.graph(module).source

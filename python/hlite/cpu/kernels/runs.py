@@ -4,6 +4,7 @@ from hlite.cpu.kernels.registry import encoder
 from hlite.cpu.scalar.encode import encode_body
 from hlite.cpu.scalar.machine import FOR_LOOPS
 from hlite.kernel.scalar.programs import translate_run
+from hlite.kernel.scalar.translator import Translator
 from hlite.lower.runs import Run
 from hlite.lower.steps import Kernel
 from hlite.plan.schema import scalar
@@ -11,5 +12,5 @@ from hlite.plan.schema import scalar
 
 @encoder(Run)
 def encode_run(op: Run, step: Kernel) -> scalar.ScalarLoop:
-    body = translate_run(op, FOR_LOOPS)
+    body = translate_run(Translator(FOR_LOOPS, op.repeats), op)
     return scalar.ScalarLoop(encode_body(body, step.inputs, step.outputs))

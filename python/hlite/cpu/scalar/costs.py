@@ -129,9 +129,15 @@ def _dot(op: ops.Dot, each: Instruction) -> int:
     if not left.dtype is right.dtype is dtype or dtype.bits < 32 or left.size == 0:
         return _TOO_MUCH
     products = each.shape.size * prod([left.dims[axis] for axis in op.lhs_contracting_dims])
-    if dtype.is_complex:
-        return products * _STATEMENT
     return max(each.shape.size, products // _PRODUCTS_AN_ELEMENT)
+
+
+def _solve(op: ops.TriangularSolve, each: Instruction) -> int:
+    triangles = each.operands[0].shape
+    if triangles.dtype.is_complex:
+        return _TOO_MUCH
+    size = triangles.dims[-1]
+    return max(_largest(op, each), size * size * _STATEMENT)
 
 
 _MEASURES: dict[type[Op], Callable[[Any, Instruction], int]] = {
@@ -146,6 +152,7 @@ _MEASURES: dict[type[Op], Callable[[Any, Instruction], int]] = {
     ops.Pad: _largest,
     ops.Reduce: _reduce,
     ops.Scatter: _scatter,
+    ops.TriangularSolve: _solve,
     FindExtreme: _largest,
     Fold: _fold,
 }

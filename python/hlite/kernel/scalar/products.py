@@ -1,4 +1,4 @@
-"""Small dots, as a few statements that each take many products side by side."""
+"""Small dots and triangular solves, as statements that each take many products side by side."""
 
 from __future__ import annotations
 
@@ -10,12 +10,16 @@ import numpy as np
 
 from hlite.ir import F32, F64, Instruction, ops
 from hlite.kernel.primitives import primitive
-from hlite.kernel.scalar.arrays import Array, Elements, NotScalar
+from hlite.kernel.scalar.arrays import Array, Elements, NotScalar, grid, positions
+from hlite.lower.operands import solve_views
+from hlite.lower.steps import Kernel
+from hlite.lower.views import new_view
 
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
 _ADD, _MULTIPLY = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["multiply"]
+_SUBTRACT, _DIVIDE = ops.ELEMENTWISE["subtract"], ops.ELEMENTWISE["divide"]
 _LANES = 8
 _BUSY_LANES = 64  # About as many sums must be under way to hide how long a step takes.
 _SHORTEST_CHAIN = 4
@@ -92,3 +96,38 @@ def _matrices(dims: tuple[int, ...], batch: tuple[int, ...], terms: tuple[int, .
     free = [axis for axis in range(len(dims)) if axis not in batch and axis not in terms]
     lengths = [prod([dims[axis] for axis in axes]) for axes in (batch, free, terms)]
     return np.arange(prod(dims)).reshape(dims).transpose([*batch, *free, *terms]).reshape(lengths)
+
+
+def triangular_solve(t: Translator, op: ops.TriangularSolve, each: Instruction) -> Array:
+    """Substitution, a row of every system at a time."""
+    dtype = each.shape.dtype
+    if dtype.is_complex:
+        raise NotScalar("it has a triangular solve of complex numbers")
+    lhs, rhs = map(t.elements, each.operands)
+    triangles, rows = _system(op, *[operand.shape.dims for operand in each.operands])
+    solved: list[Elements] = []
+    result = rhs.copy()
+    for row, (weights, places) in enumerate(zip(triangles, rows)):
+        values = [rhs[at] for at in places]
+        for column, known in zip(weights, solved):
+            product = t.apply(_MULTIPLY, dtype, [lhs[at] for at in column], known)
+            values = t.apply(_SUBTRACT, dtype, values, product)
+        if not op.unit_diagonal:
+            values = t.apply(_DIVIDE, dtype, values, [lhs[at] for at in weights[row]])
+        solved.append(values)
+        for at, value in zip(places, values):
+            result[at] = value
+    return Array(each.shape, result)
+
+
+@lru_cache(maxsize=64)
+def _system(
+    op: ops.TriangularSolve, left: tuple[int, ...], right: tuple[int, ...]
+) -> tuple[list[list[list[int]]], list[list[int]]]:
+    """Positions in a lower triangle by [row, column, lane], and in the other by [row, lane]."""
+    given = [new_view(F32, dims) for dims in (left, right)]
+    _, a, b = solve_views(op, Kernel(op, given, given[1:], ()))
+    size, columns = b.dims[-2:]
+    triangles = grid(positions(a), (-1, size, size)).transpose(1, 2, 0).repeat(columns, 2)
+    rows = grid(positions(b), (-1, size, columns)).swapaxes(0, 1).reshape(size, -1)
+    return triangles.tolist(), rows.tolist()

@@ -27,9 +27,8 @@ def translate_function(region: Region, machine: Machine) -> Function:
     return Function(t.body, parameters, results)
 
 
-def translate_run(run: Run, machine: Machine) -> Body:
+def translate_run(t: Translator, run: Run) -> Body:
     """Its arrays are those of the run's step. It writes the last outputs after all its reads."""
-    t = Translator(machine, run.repeats)
     memory, outputs = t.memory, []
     for user, position in run.copies:
         array = t.updates.sources(user)[position]

@@ -92,15 +92,19 @@ class Translator:
                 value = self._elementwise(each)
             elif op.is_view:
                 value = memory.view(op, values[each.operands[0]], each.shape)
-            elif handler := _HANDLERS.get(type(op)):
-                value = handler(self, op, each)
             else:
-                raise NotScalar(f"it has the op {op.opcode}")
+                value = self.handle(each)
             values[each] = memory.in_memory(value) if each in indexed else value
             if len(self.body.dtypes) > self.most_values:
                 raise NotScalar(f"it computes more than {self.most_values} elements")
         self._region, self._lent = outer
         return [values[result] for result in region.results]
+
+    def handle(self, each: Instruction) -> Any:
+        """Translates an op that is neither elementwise nor a view."""
+        if (handler := _HANDLERS.get(type(each.op))) is None:
+            raise NotScalar(f"it has the op {each.opcode}")
+        return handler(self, each.op, each)
 
     def elements(self, value: Instruction) -> Elements:
         array = self.values[value]
@@ -220,6 +224,7 @@ _HANDLERS: dict[type[Op], Callable[[Translator, Any, Instruction], Any]] = {
     ops.Pad: layouts.pad,
     ops.Reduce: reductions.reduce,
     ops.Scatter: indexing.scatter,
+    ops.TriangularSolve: products.triangular_solve,
     FindExtreme: reductions.find_extreme,
     Fold: reductions.fold,
     Loop: control.loop,

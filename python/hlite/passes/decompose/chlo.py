@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hlite.builder import Builder, Value
-from hlite.ir import integer_dtype, ops
+from hlite.ir import ops
 from hlite.ir.ops.checks import check_shape
 from hlite.passes.decompose.tracing import expansion
 
@@ -39,21 +39,8 @@ def _asin_acos_kernel(b: Builder, z: Value) -> Value:
     return b.complex(b.sine(b.real(b.acos(z))) * b.cosh(b.imag(angle)), abs(b.imag(angle)))
 
 
-def _next_after(b: Builder, x: Value, toward: Value) -> Value:
-    """Neighbouring floats of one sign have neighbouring bit patterns."""
-    unsigned, sign = integer_dtype(x.dtype.bits, signed=False), 1 << x.dtype.bits - 1
-    bits = b.bitcast_convert(x, unsigned)
-    stepped = b.select((x < toward) == (x > 0), bits + 1, bits - 1)
-    if x.dtype.name.endswith("fnuz"):  # The pattern of negative zero is their NaN.
-        stepped = b.select(stepped == sign, 0, stepped)
-    stepped = b.select(x == 0, (b.bitcast_convert(toward, unsigned) & sign) | 1, stepped)
-    result = b.select(x == toward, toward, b.bitcast_convert(stepped, x.dtype))
-    return b.select((x != x) | (toward != toward), x + toward, result)
-
-
 _FORMULAS: dict[str, Callable[..., Value]] = {
     "chlo._asin_acos_kernel": _asin_acos_kernel,
-    "chlo.next_after": _next_after,
     "chlo.square": _square,
 }
 

@@ -28,7 +28,6 @@ MODULES: dict[str, tuple[str, ...]] = {
     "stochastic-convert": ("random",),
     # CHLO's functions.
     "chlo._asin_acos_kernel": ("chlo",),
-    "chlo.next_after": ("chlo",),
     "chlo.square": ("chlo",),
     # Collectives.
     "all-gather-done": ("collectives",),

@@ -1,0 +1,110 @@
+"""Finds where a scalar program's time goes, though a trip of its loops is quicker than a clock.
+
+A *part* is the program's own run, or a region of a loop or conditional in it. A marked program
+counts the runs of each part, and notes which one it is in. Another thread samples that note.
+"""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hlite.cpu.kernels.registry import encoder
+from hlite.cpu.scalar.encode import encode_body
+from hlite.cpu.scalar.machine import FOR_LOOPS
+from hlite.ir import S64, Instruction, Op, Shape, ops
+from hlite.ir.flat import Region
+from hlite.kernel.scalar.arrays import Array
+from hlite.kernel.scalar.programs import translate_run
+from hlite.kernel.scalar.translator import Translator
+from hlite.lower.runs import Run, every_region
+from hlite.lower.steps import Kernel
+from hlite.plan.schema import scalar
+
+_PAUSE_SECONDS = 1e-4
+_NOWHERE = 0
+
+
+class MarkedRun(Op):
+    """Its first output is a table: the number of the part that is running, and then the counts.
+
+    A part's number is the place of its count, and `first` is that of the run's own.
+    """
+
+    opcode: ClassVar[str] = Run.opcode
+
+    run: Run
+    first: int
+
+
+class _MarkingTranslator(Translator):
+    def __init__(self, op: MarkedRun, table: Shape) -> None:
+        super().__init__(FOR_LOOPS, op.run.repeats)
+        self._table = self.memory.add_output(table)
+        self._numbers = {x: n for n, x in enumerate(every_region(op.run.region), op.first)}
+        self._current = _NOWHERE
+
+    def region(
+        self, region: Region, arguments: Sequence[Array] = (), lent: Container[Instruction] = ()
+    ) -> list[Array]:
+        outer, memory = self._current, self.memory
+        if (number := self._numbers.get(region)) is not None:
+            count, one = memory.read_at(self._table, [number]), [self.body.integer(1, S64)]
+            memory.write_at(
+                self._table, [number], self.apply(ops.ELEMENTWISE["add"], S64, count, one)
+            )
+            self._current = number
+            self.mark()
+        results = super().region(region, arguments, lent)
+        self._current = outer
+        return results
+
+    def handle(self, each: Instruction) -> Any:
+        value = super().handle(each)
+        if each.shape.is_tuple:
+            self.mark()
+        return value
+
+    def mark(self) -> None:
+        self.memory.write_at(self._table, [0], [self.body.integer(self._current, S64)])
+
+
+@encoder(MarkedRun)
+def _encode_marked_run(op: MarkedRun, step: Kernel) -> scalar.ScalarLoop:
+    t = _MarkingTranslator(op, Shape(S64, step.outputs[0].dims))
+    translate_run(t, op.run)
+    t.mark()
+    return scalar.ScalarLoop(encode_body(t.body, step.inputs, step.outputs))
+
+
+@contextmanager
+def sampling(table: np.ndarray) -> Iterator[Counter[int]]:
+    """Meanwhile, counts how often each part is found running."""
+    samples: Counter[int] = Counter()
+    is_done = threading.Event()
+
+    def sample() -> None:
+        while not is_done.is_set():
+            samples[int(table[0])] += 1
+            time.sleep(_PAUSE_SECONDS)
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    if len(table) > 1:
+        sampler.start()
+    try:
+        yield samples
+    finally:
+        is_done.set()
+        if sampler.is_alive():
+            sampler.join()
+
+
+def shares(regions: Sequence[Region], runs: Sequence[int], samples: Sequence[int]) -> list[float]:
+    """Each part's share of a program's time. The ops that ran weigh as much as one more sample."""
+    counts = [count * max(len(region.instructions), 1) for region, count in zip(regions, runs)]
+    total = sum(counts) or 1
+    return [(seen + count / total) / (sum(samples) + 1) for seen, count in zip(samples, counts)]
