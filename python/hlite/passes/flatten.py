@@ -8,7 +8,7 @@ import numpy as np
 
 from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops, post_order
 from hlite.ir.flat import HostCall, Loop, Region, Switch
-from hlite.passes import loops
+from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
 from hlite.passes.constants import Evaluator, Precomputer
 from hlite.passes.decompose.registry import MODULES, decompose
 from hlite.passes.dot_order import absorb_transposes

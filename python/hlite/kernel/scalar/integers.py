@@ -49,6 +49,8 @@ class Integers:
         bounds = None
         if len(first) == 1 and (last[0] in constants or last[0] in self._bounds):
             known = [self._bounds_of(operand[0], dtype) for operand in operands]
+            if opcode == "and" and known[0] is None:  # A mask bounds anything.
+                known[0] = 0, dtype.integer_range[1]
             bounds = _result_bounds(op, known[0], known[-1]) if known[0] and known[-1] else None
         result = op.dtype if type(op) is ops.Convert else PRED if opcode == "compare" else dtype
         if bounds and bounds[0] == bounds[1]:
