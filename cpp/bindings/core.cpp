@@ -4,6 +4,7 @@
 
 #include "bindings/errors.h"
 #include "bindings/executable.h"
+#include "bindings/pjrt.h"
 #include "native/program.h"
 #include "runtime/isa.h"
 #include "runtime/memory_limit.h"
@@ -26,6 +27,7 @@ PYBIND11_MODULE(core, module) {
   py::dtype::of<int64_t>();
   py::register_local_exception_translator(hlite::translate_error);
   hlite::bind_executable(module);
+  hlite::bind_pjrt(module);
   module.def("supported_isas", &hlite::supported_isas);
   module.def("active_isa", &hlite::active_isa);
   module.def("loop_names", &hlite::loop_names);

@@ -57,8 +57,8 @@ class NumPyExecutable {
   }
 
   // Returns a tuple of results, or None without running if an argument needs converting or is
-  // wrong.
-  py::object run(const py::tuple& values) const {
+  // wrong. `poll` is None, or is called now and then, and may raise to end the run.
+  py::object run(const py::tuple& values, py::handle poll) const {
     const std::vector<plan::Parameter>& parameters = executable_.signature().parameters;
     if (values.size() != parameters.size()) return py::none();
     std::vector<Argument> arguments;
@@ -77,16 +77,35 @@ class NumPyExecutable {
     }
     if (!executable_.accepts(arguments)) return py::none();
     py::tuple results(executable_.signature().results.size());
-    Call call(*this, values, results);
+    Call call(*this, values, results, poll);
     executable_.run(arguments, call);
     return results;
+  }
+
+  const Executable& executable() const { return executable_; }
+
+  // The arrays borrow the plan's memory: the function must not keep them.
+  void call_import(int64_t function, std::span<const View> inputs, std::span<const View> outputs,
+                   const Frame& frame) const {
+    py::tuple arrays(inputs.size() + outputs.size());
+    size_t position = 0;
+    for (const std::span<const View> views : {inputs, outputs}) {
+      for (const View& view : views) {
+        std::vector<int64_t> strides = view.strides;
+        for (int64_t& stride : strides) stride *= view.width();
+        arrays[position++] =
+            py::array(dtype_of(view.type), view.dims, strides, frame.data(view), py::none());
+      }
+    }
+    call_python(imports_[function], arrays);
   }
 
  private:
   class Call final : public Client {
    public:
-    Call(const NumPyExecutable& owner, const py::tuple& arguments, py::tuple& results)
-        : owner_(owner), arguments_(arguments), results_(results) {}
+    Call(const NumPyExecutable& owner, const py::tuple& arguments, py::tuple& results,
+         py::handle poll)
+        : owner_(owner), arguments_(arguments), results_(results), poll_(poll) {}
 
     std::byte* new_result(int64_t result, int64_t bytes) override {
       if (bytes < Memory::kLargeBytes) return set_result(result, nullptr, {});
@@ -101,24 +120,16 @@ class NumPyExecutable {
     }
 
     void begin_work() override { released_.emplace(); }
-    void poll() override { released_->raise_pending_signal(); }
+    void poll() override {
+      released_->with_gil([this] {
+        check_signals();
+        if (!poll_.is_none()) call_python(poll_, py::tuple());
+      });
+    }
 
-    // The arrays borrow the plan's memory: the function must not keep them.
     void call_import(int64_t function, std::span<const View> inputs, std::span<const View> outputs,
                      const Frame& frame) override {
-      released_->with_gil([&] {
-        py::tuple arrays(inputs.size() + outputs.size());
-        size_t position = 0;
-        for (const std::span<const View> views : {inputs, outputs}) {
-          for (const View& view : views) {
-            std::vector<int64_t> strides = view.strides;
-            for (int64_t& stride : strides) stride *= view.width();
-            arrays[position++] = py::array(owner_.dtype_of(view.type), view.dims, strides,
-                                           frame.data(view), py::none());
-          }
-        }
-        call_python(owner_.imports_[function], arrays);
-      });
+      released_->with_gil([&] { owner_.call_import(function, inputs, outputs, frame); });
     }
 
    private:
@@ -136,6 +147,7 @@ class NumPyExecutable {
     const NumPyExecutable& owner_;
     const py::tuple& arguments_;
     py::tuple& results_;
+    py::handle poll_;
     std::optional<ReleasedGil> released_;
   };
 
@@ -157,7 +169,18 @@ void bind_executable(py::module_& module) {
   py::class_<NumPyExecutable>(module, "Executable", py::module_local())
       .def(py::init<const Words&, std::vector<py::array>, std::vector<py::function>,
                     const std::map<size_t, py::dtype>&, int, double, uint32_t>())
-      .def("run", &NumPyExecutable::run);
+      .def("run", [](const NumPyExecutable& self,
+                     const py::tuple& values) { return self.run(values, py::none()); })
+      .def("run_polling", &NumPyExecutable::run);
+}
+
+const Executable& executable_in(py::handle object) {
+  return object.cast<const NumPyExecutable&>().executable();
+}
+
+void call_import_of(py::handle object, int64_t function, std::span<const View> inputs,
+                    std::span<const View> outputs, const Frame& frame) {
+  object.cast<const NumPyExecutable&>().call_import(function, inputs, outputs, frame);
 }
 
 }  // namespace hlite

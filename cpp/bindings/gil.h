@@ -24,16 +24,34 @@ void sleeping_at_exit(const Call& call) {
   sleeper.has_returned = true;
 }
 
-// Calls function(*arguments) and drops the result. The caller holds the GIL.
-inline void call_python(pybind11::handle function, const pybind11::tuple& arguments) {
+// Returns function(*arguments). The caller holds the GIL.
+inline pybind11::object call_python(pybind11::handle function, const pybind11::tuple& arguments) {
+  PyObject* result = nullptr;
+  sleeping_at_exit([&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (!result) throw pybind11::error_already_set();
+  return pybind11::reinterpret_steal<pybind11::object>(result);
+}
+
+// Runs Python's signal handlers, and throws what they raise. The caller holds the GIL.
+inline void check_signals() {
   bool has_raised = false;
-  sleeping_at_exit([&] {
-    PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
-    has_raised = result == nullptr;
-    Py_XDECREF(result);
-  });
+  sleeping_at_exit([&] { has_raised = PyErr_CheckSignals() != 0; });
   if (has_raised) throw pybind11::error_already_set();
 }
+
+// Lets any thread use Python while this lives.
+class HeldGil {
+ public:
+  HeldGil() {
+    sleeping_at_exit([this] { state_ = PyGILState_Ensure(); });
+  }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
 
 // Other Python threads run while this lives. Only the thread that made it may use it.
 class ReleasedGil {
@@ -52,14 +70,7 @@ class ReleasedGil {
     body();
   }
 
-  // Runs Python's signal handlers, and throws what they raise.
-  void raise_pending_signal() const {
-    with_gil([] {
-      bool has_raised = false;
-      sleeping_at_exit([&] { has_raised = PyErr_CheckSignals() != 0; });
-      if (has_raised) throw pybind11::error_already_set();
-    });
-  }
+  void raise_pending_signal() const { with_gil(check_signals); }
 
  private:
   void take() const {

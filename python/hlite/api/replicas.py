@@ -1,7 +1,6 @@
 """Runs a module on several processes: threads of this one, or the ranks of an MPI job."""
 
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -9,15 +8,16 @@ from typing import Any
 from hlite.api.executable import Executable, make_settings
 from hlite.api.pipeline import Settings
 from hlite.host.collectives.grid import grid_for
+from hlite.host.collectives.manual import device_program
 from hlite.host.collectives.mpi import transport_for
 from hlite.host.collectives.partitioning import check_partitioned
-from hlite.host.collectives.threads import Hub
-from hlite.host.collectives.transport import PeerError, Transport
+from hlite.host.collectives.threads import Hub, run_together
+from hlite.host.collectives.transport import Transport
 from hlite.host.handlers import Handler
 from hlite.ir import Module
 from hlite.support import limits
 from hlite.support.core import default_threads
-from hlite.support.errors import ArgumentError, Error, LimitError, UnsupportedError
+from hlite.support.errors import ArgumentError, LimitError, UnsupportedError
 
 
 class RankExecutable(Executable):
@@ -63,10 +63,7 @@ def run_replicas(
     settings = make_settings(module, True, device, threads, timeout, (), custom_calls)
     hub = Hub(count)
     executables = [_compile_rank(module, settings, transport) for transport in hub.transports]
-    try:
-        return _run_together([partial(run, *own) for run, own in zip(executables, arguments)])
-    finally:
-        hub.stop()
+    return run_together([partial(run, *own) for run, own in zip(executables, arguments)], hub)
 
 
 def compile_on_communicator(
@@ -87,6 +84,7 @@ def compile_on_communicator(
 def _compile_rank(module: Module, settings: Settings, transport: Transport) -> Executable:
     if settings.device != "cpu":
         raise UnsupportedError("replicas run only on the CPU", fix='use device="cpu"')
+    module = device_program(module) or module
     check_partitioned(module, transport.size)
     grid_for(module, transport.size)
     return RankExecutable(module, settings._replace(transport=transport))
@@ -94,41 +92,3 @@ def _compile_rank(module: Module, settings: Settings, transport: Transport) -> E
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple)
-
-
-def _run_together(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-    """Raises the error of the first task that failed for a reason of its own."""
-    results: list[Any] = [None] * len(tasks)
-    errors: dict[int, BaseException] = {}
-    decided, all_started = threading.Event(), False
-
-    def run(rank: int) -> None:
-        decided.wait()  # A task that began would wait for ever on one that never does.
-        if not all_started:
-            return
-        try:
-            results[rank] = tasks[rank]()
-        except BaseException as error:
-            errors[rank] = error
-
-    # Daemons, so that Ctrl-C ends the process even while a replica computes.
-    workers = [threading.Thread(target=run, args=[rank], daemon=True) for rank in range(len(tasks))]
-    try:
-        for worker in workers:
-            worker.start()
-        all_started = True
-    except (RuntimeError, MemoryError):
-        raise LimitError(
-            f"the system cannot start a thread for each of {len(tasks)} replicas",
-            fix="run fewer, or raise the limits on threads and memory (ulimit -u, -v and -s)",
-        ) from None
-    finally:
-        decided.set()
-    for worker in workers:
-        worker.join()
-    if not errors:
-        return results
-    rank = min(errors, key=lambda rank: (isinstance(errors[rank], PeerError), rank))
-    if isinstance(error := errors[rank], Error):
-        error.place = ", ".join(filter(None, [f"rank {rank}", error.place]))
-    raise error

@@ -26,6 +26,8 @@ class XlaExecutable:
         self._module = module
         self._jax: Any = jax
         backend = jax.extend.backend.get_backend("cpu")
+        if backend.devices()[0].device_kind == "hlite":
+            backend = xla_client.make_cpu_client()
         self._device = backend.devices()[0]
         try:
             read = xla_client.hlo.hlo_module_from_text  # type: ignore[attr-defined]

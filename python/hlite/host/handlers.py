@@ -15,7 +15,22 @@ Handler = Callable[..., Any]
 """Called as `handler(instruction, *operands)`; returns an array, or a tuple for a tuple shape."""
 
 
+class OwnHandler:
+    """One of hlite's own, which needs no copies and no checks.
+
+    `prepare(instruction)` gives a function of the flattened operands and results that fills those.
+    """
+
+    def __init__(self, prepare: Callable[[Instruction], Callable[..., None]]) -> None:
+        self._prepare = prepare
+
+    def __call__(self, instruction: Instruction) -> Callable[..., None]:
+        return self._prepare(instruction)
+
+
 def as_host_function(instruction: Instruction, handler: Handler) -> Callable[..., None]:
+    if isinstance(handler, OwnHandler):
+        return handler(instruction)
     title = f"the handler of {getattr(instruction.op, 'target', instruction.opcode)}"
     place = f"%{instruction.name}"
     working_bytes = _working_bytes(instruction)

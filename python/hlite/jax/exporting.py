@@ -55,10 +55,12 @@ def partition(
 
     XLA compiles the function to partition it.
     """
-    executable: Any = lower(_jitted(function, static_argnums).trace(*arguments)).compile()
+    from hlite.jax.xla import partitioned
+
+    hlo_module = partitioned(lower(_jitted(function, static_argnums).trace(*arguments)))
     options = HloPrintOptions()
     options.print_large_constants = True
-    text = executable.runtime_executable().hlo_modules()[0].to_string(options)
+    text = hlo_module.to_string(options)
     return _saved(_with_portable_paths(text, _HLO_FILE, hlo.unquote, hlo.quote), path)
 
 

@@ -9,10 +9,13 @@ import jax
 import numpy as np
 
 from hlite.api import Executable, compile
+from hlite.api.executable import make_settings
+from hlite.api.pipeline import Settings
+from hlite.ir import Module
+from hlite.jax.compiling import compile_lowered, text_of
 from hlite.jax.exporting import lower
-from hlite.jax.settings import check_results, is_disabled, tracing_key
+from hlite.jax.settings import check_execution, check_results, is_disabled, is_tracing, tracing_key
 from hlite.support.errors import ArgumentError, UnsupportedError, within_memory
-from hlite.text import parse
 
 _CACHED_PROGRAMS = 256
 
@@ -22,26 +25,45 @@ def jit(
     *,
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
+    donate_argnums: int | Iterable[int] = (),
+    donate_argnames: str | Iterable[str] = (),
     **options: Any,
 ) -> Any:
     """Like `jax.jit`, but hlite compiles and runs the function. Its results are NumPy arrays.
 
     `options` are `device`, `threads`, `timeout` and `custom_calls`, as for `hlite.compile`.
-    Without a function, it returns a decorator.
+    Without a function, it returns a decorator. Inside another trace, it becomes a part of that.
     """
     if unknown := options.keys() - {"device", "threads", "timeout", "custom_calls"}:
         raise ArgumentError(f"hlite.jax.jit has no option {', '.join(sorted(unknown))}")
     if function is None:
         return functools.partial(
-            jit, static_argnums=static_argnums, static_argnames=static_argnames, **options
+            jit,
+            static_argnums=static_argnums,
+            static_argnames=static_argnames,
+            donate_argnums=donate_argnums,
+            donate_argnames=donate_argnames,
+            **options,
         )
-    static = _static_keys(function, static_argnums, static_argnames)
-    programs = functools.lru_cache(_CACHED_PROGRAMS)(functools.partial(_build, function, options))
+    static = _argument_keys(function, static_argnums, static_argnames)
+    donated = _argument_keys(function, donate_argnums, donate_argnames)
+    if both := static & donated:
+        raise ArgumentError(f"argument {min(both, key=str)!r} cannot be both static and donated")
+    inlined = jax.jit(
+        function,
+        static_argnums=[key for key in static if isinstance(key, int)],
+        static_argnames=[key for key in static if isinstance(key, str)],
+        inline=True,
+    )
+    build = functools.partial(_build, function, donated, options)
+    programs = functools.lru_cache(_CACHED_PROGRAMS)(build)
 
     @functools.wraps(function)
     def jitted(*args: Any, **kwargs: Any) -> Any:
         if is_disabled():
             return function(*args, **kwargs)
+        if is_tracing():
+            return inlined(*args, **kwargs)
         fixed = []
         if static:
             slots = list(args)
@@ -70,18 +92,20 @@ class _Program(NamedTuple):
     executable: Executable
     result_tree: Any
     result_types: Sequence[Any]
+    tokens: tuple[None, ...]  # One for each ordered effect comes first, in and out.
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> Any:
-        results = self.executable(*arrays)
-        leaves = [results] if len(self.result_types) == 1 else results
+        check_execution(self.name)
+        results = self.executable(*self.tokens, *arrays)
+        leaves = (results if isinstance(results, tuple) else [results])[len(self.tokens) :]
         check_results(self.name, leaves)
         return self.result_tree.unflatten(map(_from_array, leaves, self.result_types))
 
 
-def _static_keys(
+def _argument_keys(
     function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
 ) -> set[Any]:
-    """Positions and keywords. A parameter that may be passed both ways is static both ways."""
+    """Positions and keywords. A parameter that may be passed both ways is listed both ways."""
     keys: set[Any] = {numbers} if isinstance(numbers, int) else {*numbers}
     keys |= {names} if isinstance(names, str) else {*names}
     try:
@@ -95,7 +119,6 @@ def _static_keys(
 
 
 def _static(key: int | str, value: Any) -> _Static:
-    _refuse_tracer(value)
     try:
         hash(value)
     except TypeError:
@@ -106,20 +129,7 @@ def _static(key: int | str, value: Any) -> _Static:
     return _Static(key, type(value), value)
 
 
-def _refuse_tracer(value: Any) -> None:
-    if isinstance(value, jax.core.Tracer):
-        raise _not_outermost()
-
-
-def _not_outermost() -> UnsupportedError:
-    return UnsupportedError(
-        "a function made by hlite.jax.jit was called under a JAX transformation",
-        fix="apply hlite.jax.jit outermost: jit(jax.grad(f)), not jax.grad(jit(f))",
-    )
-
-
 def _type_of(leaf: Any) -> tuple[tuple[int, ...], Any, bool]:
-    _refuse_tracer(leaf)
     try:
         abstract = jax.typeof(leaf)
     except (TypeError, OverflowError) as error:
@@ -151,6 +161,7 @@ def _from_array(array: np.ndarray, dtype: Any) -> Any:
 @within_memory()
 def _build(
     function: Callable[..., Any],
+    donated: set[Any],
     options: dict[str, Any],
     tree: Any,
     types: tuple,
@@ -170,9 +181,34 @@ def _build(
     describe: Any = jax.ShapeDtypeStruct
     abstract = [describe(shape, dtype, weak_type=weak) for shape, dtype, weak in types]
     traced = jax.jit(flat, keep_unused=True).trace(*abstract)
-    if len(traced.jaxpr.in_avals) > len(abstract):  # It closes over an outer trace's values.
-        raise _not_outermost()
-    module = parse(lower(traced).as_text(), filename=f"<{flat.__name__}>")
+    lowered: Any = lower(traced)
+    mlir, details = lowered.compiler_ir(), lowered._lowering.compile_args
+    if details["mut"]:
+        raise UnsupportedError(
+            f"{flat.__name__} uses a jax.Ref that was made outside it",
+            fix="use jax.jit with JAX_PLATFORMS=hlite, whose arrays can be refs",
+        )
+    tokens = (None,) * len(details["ordered_effects"])
+    donate = [len(tokens) + position for position in _leaves_of(donated, tree)]
+
+    def settings_for(module: Module) -> Settings:
+        device, threads = options.get("device", "cpu"), options.get("threads")
+        timeout, handlers = options.get("timeout"), options.get("custom_calls")
+        return make_settings(module, True, device, threads, timeout, donate, handlers)
+
+    def compiled(module: Module, chosen: Settings) -> Executable:
+        given: dict[str, Any] = options | {"custom_calls": chosen.custom_calls}
+        return compile(module, donate=donate, **given)
+
+    callbacks = details["host_callbacks"]
+    executable = compile_lowered(mlir, text_of(mlir), callbacks, settings_for, compiled)
     results, result_tree = jax.tree.flatten(traced.out_info)
     dtypes = [each.dtype for each in results]
-    return _Program(flat.__name__, compile(module, **options), result_tree, dtypes)
+    return _Program(flat.__name__, executable, result_tree, dtypes, tokens)
+
+
+def _leaves_of(keys: set[Any], tree: Any) -> list[int]:
+    """The positions among all leaves of those in the arguments with these positions or keywords."""
+    args, kwargs = tree.unflatten(range(tree.num_leaves))
+    chosen = [x for index, x in enumerate(args) if keys & {index, index - len(args)}]
+    return jax.tree.leaves([chosen, [kwargs[name] for name in keys & kwargs.keys()]])

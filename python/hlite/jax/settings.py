@@ -3,13 +3,17 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from jax._src import config  # The key of the tracing cache has no public name.
+from jax._src import config, core  # The state of tracing has no public name.
 
 from hlite.support.errors import ExecutionError
 
 
 class _InvalidValueError(ExecutionError, FloatingPointError):
     """Caught as either hlite's error or the one that JAX raises."""
+
+
+class _ForbiddenError(ExecutionError, RuntimeError):
+    """Likewise."""
 
 
 def tracing_key() -> Hashable:
@@ -20,6 +24,16 @@ def tracing_key() -> Hashable:
 def is_disabled() -> bool:
     """Whether `jax.disable_jit` asks for functions to run as plain Python."""
     return config.disable_jit.value
+
+
+def is_tracing() -> bool:
+    """Whether this call is under `jax.jit`, `jax.grad`, `jax.vmap` or their kin."""
+    return not core.trace_state_clean()
+
+
+def check_execution(name: str) -> None:
+    if config.no_execution.value:
+        raise _ForbiddenError(f"{name} was called, but the no_execution config option is set")
 
 
 def check_results(name: str, results: Sequence[np.ndarray]) -> None:

@@ -148,9 +148,18 @@ def test_partitioned_programs_give_jax_results_and_the_same_bits_both_ways(shard
 
 @pytest.mark.parametrize("name", SHARDED)
 def test_unpartitioned_programs_are_refused(sharded, name):
-    for text in sharded[1][name]:
+    hlo, stablehlo = sharded[1][name]
+    for text in [hlo] if name == "shard_map" else [hlo, stablehlo]:
         with pytest.raises(hlite.UnsupportedError, match=r"hlite\.jax\.partition"):
             hlite.run_replicas(hlite.parse(text), [[]] * 4)
+
+
+def test_a_shard_map_needs_no_partitioning(sharded):
+    _, arguments, expected = sharded[0]["shard_map"]
+    results = hlite.run_replicas(hlite.parse(sharded[1]["shard_map"][1]), arguments)
+    for actual, own in zip(results, expected, strict=True):
+        for pair in zip(actual, own, strict=True):
+            np.testing.assert_allclose(*pair, atol=1e-5)
 
 
 def test_one_process_runs_an_annotated_program_but_not_a_shard_map(sharded):

@@ -87,10 +87,50 @@ def test_xla_compiles_nothing(caplog):
 
 
 @pytest.mark.parametrize("transform", [jax.grad, jax.jit, lambda f: lambda x: jax.vmap(f)(x[None])])
-@pytest.mark.parametrize("function", [jit(jnp.sum), lambda x: jit(lambda: x.sum())()])
-def test_it_must_be_outermost(transform, function):
-    with pytest.raises(hlite.UnsupportedError, match="outermost"):
-        transform(function)(X)
+def test_it_becomes_a_part_of_an_outer_trace(transform):
+    def inner(x, power):
+        return (x**power).sum()
+
+    expected = transform(lambda x: inner(x, 2))(X)
+    passed = transform(lambda x: jit(inner, static_argnames="power")(x, 2))(X)
+    closed_over = transform(lambda x: jit(lambda: inner(x, 2))())(X)
+    np.testing.assert_array_equal([passed, closed_over], [expected] * 2)
+
+
+def test_callbacks(capsys):
+    @jit
+    def function(x):
+        jax.debug.print("first {}", x[0], ordered=True)
+        x = jax.pure_callback(lambda x: x[::-1], x, x)
+        jax.debug.print("then {}", x[0], ordered=True)
+        return x
+
+    np.testing.assert_array_equal(function(X), X[::-1])
+    assert capsys.readouterr().out == "first 1.0\nthen 3.0\n"
+    with pytest.raises(hlite.ExecutionError) as raised:
+        jit(lambda x: jax.pure_callback(lambda x: {}["absent"], x, x))(X)
+    assert isinstance(raised.value.__cause__, KeyError)
+
+
+def test_donation():
+    @jit(donate_argnames="state")
+    def step(change, state):
+        jax.debug.callback(lambda: None, ordered=True)
+        return {"w": state["w"] + change}
+
+    change, first, second = np.ones((3, 1000), np.float32)
+    assert np.shares_memory(step(change, {"w": first})["w"], first)
+    assert np.shares_memory(step(change=change, state={"w": second})["w"], second)
+    assert (change == 1).all() and (first == 2).all() and (second == 2).all()
+
+
+def test_an_error_names_the_line():
+    def function(x):
+        return jax.ffi.ffi_call("my_kernel", x)(x)
+
+    with pytest.raises(hlite.UnsupportedError, match="my_kernel") as raised:
+        jit(function)(X)
+    assert raised.value.place == f"{__file__}:{function.__code__.co_firstlineno + 1}"
 
 
 def test_bad_arguments():
@@ -158,6 +198,7 @@ SETTINGS = {
     "jax_numpy_dtype_promotion": ("strict", _mixed),
     "jax_debug_nans": (True, lambda x: jnp.log(-x)),
     "jax_debug_infs": (True, lambda x: x + np.inf),
+    "jax_no_execution": (True, lambda x: x + 1),
     "jax_disable_jit": (True, lambda x: isinstance(x, jax.core.Tracer)),
 }
 
@@ -167,7 +208,7 @@ def test_a_setting_that_changes_later_is_followed(name):
     def outcome(function):
         try:
             return str(np.asarray(function(X)))
-        except (ValueError, FloatingPointError):
+        except (ValueError, FloatingPointError, RuntimeError):
             return "raises"
 
     value, function = SETTINGS[name]

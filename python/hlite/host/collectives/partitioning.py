@@ -1,6 +1,7 @@
 """Refuses programs that are still written for a whole mesh of devices."""
 
 from hlite.ir import Instruction, Module, Shape, ops
+from hlite.ir.sharding import is_manual
 from hlite.support.errors import UnsupportedError
 
 _RESHAPING_TARGETS = (
@@ -26,6 +27,8 @@ def check_partitioned(module: Module, processes: int) -> None:
 
 def _is_shard_border(instruction: Instruction) -> bool:
     op = instruction.op
+    if is_manual(op):
+        return True
     if isinstance(op, ops.CustomCall) and op.target in _RESHAPING_TARGETS:
         return op.shape.leaves() != Shape.tuple_of(x.shape for x in instruction.operands).leaves()
     return False

@@ -2,10 +2,13 @@
 
 import threading
 from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from hlite.host.collectives.transport import Message, Transport
+from hlite.host.collectives.transport import Message, PeerError, Transport
+from hlite.support.errors import Error, LimitError
 
 _LONGEST_PAUSE_SECONDS = 0.05
 
@@ -22,6 +25,11 @@ class Hub:
     def stop(self) -> None:
         """Makes every thread fail when it next waits for another."""
         self.is_stuck = True
+
+    def restart(self) -> None:
+        """For another call, when all threads have left the last."""
+        self.is_stuck = False
+        self.idle.clear()
 
 
 class _ThreadTransport(Transport):
@@ -68,3 +76,50 @@ class _ThreadTransport(Transport):
     def _wake(self) -> None:
         self._hub.idle.discard(self.rank)
         self._news.set()
+
+
+def run_together(tasks: Sequence[Callable[[], Any]], hub: Hub, outlast: bool = False) -> list[Any]:
+    """Runs each on a thread. Raises the error of the first that failed for a reason of its own.
+
+    Ctrl-C stops the hub. With `outlast`, it is raised only when the tasks have noticed that.
+    """
+    results: list[Any] = [None] * len(tasks)
+    errors: dict[int, BaseException] = {}
+    decided, all_started = threading.Event(), False
+
+    def run(rank: int) -> None:
+        decided.wait()  # A task that began would wait for ever on one that never does.
+        if not all_started:
+            return
+        try:
+            results[rank] = tasks[rank]()
+        except BaseException as error:
+            errors[rank] = error
+
+    # Daemons, so that Ctrl-C ends the process even while a replica computes.
+    workers = [threading.Thread(target=run, args=[rank], daemon=True) for rank in range(len(tasks))]
+    try:
+        for worker in workers:
+            worker.start()
+        all_started = True
+    except (RuntimeError, MemoryError):
+        raise LimitError(
+            f"the system cannot start a thread for each of {len(tasks)} replicas",
+            fix="run fewer, or raise the limits on threads and memory (ulimit -u, -v and -s)",
+        ) from None
+    finally:
+        decided.set()
+    try:
+        for worker in workers:
+            worker.join()
+    except BaseException:
+        hub.stop()
+        for worker in workers if outlast else ():
+            worker.join()
+        raise
+    if not errors:
+        return results
+    rank = min(errors, key=lambda rank: (isinstance(errors[rank], PeerError), rank))
+    if isinstance(error := errors[rank], Error):
+        error.place = ", ".join(filter(None, [f"rank {rank}", error.place]))
+    raise error

@@ -9,6 +9,7 @@ from hlite.text.stablehlo.ops import (  # noqa: F401  (each registers its rules)
     custom_calls,
     dynamic,
     elementwise,
+    manual,
     movement,
     reduction,
     sources,

@@ -97,22 +97,10 @@ def _sharding_group(site: Site) -> Results:
     return ()
 
 
-@rule("sdy.named_computation", "sdy.manual_computation")
-def _sharded_computation(site: Site) -> Instruction:
-    """A manual computation sees one device's share. If that is all of the data, it is a call."""
-    (region,) = site.regions(1)
+@rule("sdy.named_computation")
+def _named_computation(site: Site) -> Instruction:
     shapes = tuple(operand.shape for operand in site.operands)
-    body = site.closed_region(region, shapes if site.name == "sdy.named_computation" else None)
-    if site.name == "sdy.named_computation":
-        return site.apply(ops.Call(body))
-    result = declared_result(site)
-    if body.parameter_shapes == shapes and body.root.shape is result:
-        return site.apply(ops.Call(body))
-    # XLA's own spelling, which can be printed, and tells that the module needs partitioning.
-    local = Shape.tuple_of(body.parameter_shapes)
-    shares = site.apply(ops.CustomCall("xla.sdy.GlobalToLocalShape", local))
-    call = site.emit(ops.Call(body), *site.unpack(shares, len(local.elements)))
-    return site.emit(ops.CustomCall("xla.sdy.LocalToGlobalShape", result), call)
+    return site.apply(ops.Call(site.closed_region(site.regions(1)[0], shapes)))
 
 
 def declared_result(site: Site) -> Shape:

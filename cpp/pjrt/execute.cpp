@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "pjrt/program.h"
+#include "pjrt/table.h"
+
+namespace hlite::pjrt {
+namespace {
+
+using Request = abi::LoadedExecutable_Execute;
+
+class Run final : public hlite::Client {
+ public:
+  Run(const Program& program, const Request& request) : program_(program), request_(request) {
+    if (request.num_devices != program.device_ids.size() ||
+        request.num_args != program.parameters.size()) {
+      refuse("Execution supplied " + std::to_string(request.num_args) + " arguments on " +
+             std::to_string(request.num_devices) + " devices, but the program takes " +
+             std::to_string(program.parameters.size()) + " on " +
+             std::to_string(program.device_ids.size()));
+    }
+    wholes_.reserve(request.num_args + program.results.size());
+    for (size_t index = 0; index < request.num_args; ++index) wholes_.push_back(joined(index));
+    wholes_.resize(request.num_args + program.results.size());
+  }
+
+  void run() {
+    const auto& parameters = program_.executable().signature().parameters;
+    std::vector<Argument> arguments;
+    arguments.reserve(parameters.size());
+    for (const auto& [array, is_donated] : parameters) {
+      const size_t index = arguments.size();
+      const bool is_writable = is_donated && take(index);
+      arguments.push_back({array.type, array.dims, wholes_[index].get(), is_writable});
+    }
+    program_.executable().run(arguments, *this);
+  }
+
+  Data& result(size_t index) { return wholes_[request_.num_args + index]; }
+
+  std::byte* new_result(int64_t index, int64_t bytes) override {
+    return (result(index) = allocate(bytes)).get();
+  }
+  void result_is_argument(int64_t index, int64_t argument) override {
+    result(index) = wholes_[argument];
+  }
+  void poll() override { program_.poll(); }
+  void call_import(int64_t function, std::span<const View> inputs, std::span<const View> outputs,
+                   const Frame& frame) override {
+    program_.call_import(function, inputs, outputs, frame);
+  }
+
+ private:
+  Data shard(size_t device, size_t index) const {
+    const Buffer& buffer = *request_.argument_lists[device][index];
+    const Form& expected = *program_.parameters[index].shard_form();
+    if (buffer.form->bytes != expected.bytes ||
+        (buffer.form->width != expected.width && expected.bytes > 0)) {
+      refuse("Executable expected parameter " + std::to_string(index) + " of size " +
+             std::to_string(expected.bytes) + " but got buffer with incompatible size " +
+             std::to_string(buffer.form->bytes) + " or type");
+    }
+    return buffer.contents.data();
+  }
+
+  Data joined(size_t index) const {
+    if (request_.num_devices == 1) return shard(0, index);
+    std::vector<Data> shards;
+    for (size_t device = 0; device < request_.num_devices; ++device) {
+      shards.push_back(shard(device, index));
+    }
+    return program_.parameters[index].join(shards);
+  }
+
+  // Deletes a donated argument's buffers. Returns whether nothing else can see its memory.
+  bool take(size_t index) {
+    if (std::ranges::count(request_.options->non_donatable_input_indices, index)) return false;
+    bool is_borrowed = false;
+    for (size_t device = 0; device < request_.num_devices; ++device) {
+      Contents& contents = request_.argument_lists[device][index]->contents;
+      is_borrowed |= contents.is_borrowed();
+      contents.donate();
+    }
+    return !is_borrowed && wholes_[index].use_count() == 1;
+  }
+
+  const Program& program_;
+  const Request& request_;
+  std::vector<Data> wholes_;  // The arguments, then the results.
+};
+
+}  // namespace
+
+void execute(const Program& program, std::span<MemorySpace* const> memories, Request& call) {
+  const size_t count = program.results.size();
+  Run run(program, call);
+  std::vector<Data> shards(call.num_devices * count);
+  try {
+    run.run();
+    for (size_t at = 0; at < shards.size(); ++at) {
+      shards[at] = program.results[at % count].split(run.result(at % count), at / count);
+    }
+  } catch (const Interrupted&) {
+  }
+  for (size_t device = 0, at = 0; device < call.num_devices; ++device) {
+    for (size_t index = 0; index < count; ++index, ++at) {
+      call.output_lists[device][index] = new Buffer{
+          program.results[index].shard_form(), memories[at], {std::move(shards[at]), false}};
+    }
+    if (call.device_complete_events) call.device_complete_events[device] = ready_event();
+  }
+}
+
+}  // namespace hlite::pjrt

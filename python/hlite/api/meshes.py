@@ -1,0 +1,149 @@
+"""Runs a program for a mesh of devices in one process.
+
+All of it runs once, on whole arrays, but for the body of each manual computation. That is a host
+step, which runs a replica for each device.
+"""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hlite.api.pipeline import Settings, load_schedule, schedule_module
+from hlite.host.collectives.grid import grid_for
+from hlite.host.collectives.manual import body_module
+from hlite.host.collectives.threads import Hub, run_together
+from hlite.host.collectives.transport import PeerError
+from hlite.host.handlers import Handler, OwnHandler
+from hlite.ir import Computation, Instruction, Module, Shape, ops, post_order
+from hlite.ir.sharding import Sharding, is_manual, manual_shardings
+from hlite.support import limits
+from hlite.support.errors import LimitError, UnsupportedError
+
+_SECONDS_TO_START_A_THREAD = 1e-4
+
+
+def manual_handler(module: Module, settings: Settings) -> Handler:
+    """Compiles the manual computations of `module`, and gives the handler that runs them."""
+    if settings.device != "cpu":
+        raise UnsupportedError("replicas run only on the CPU", fix='use device="cpu"')
+    if (devices := module.partition_count) > limits.MAX_REPLICA_THREADS:
+        raise LimitError(
+            f"{devices} devices are past the limit of {limits.MAX_REPLICA_THREADS} in one process"
+        )
+
+    def callees(computation: Computation) -> Iterator[Computation]:
+        outside = (each.op for each in computation.instructions if not is_manual(each.op))
+        return (callee for op in outside for callee in op.computations)
+
+    steps = {
+        each.op: _ManualStep(each.op, devices, settings)
+        for computation in post_order([module.entry], callees)
+        for each in computation.instructions
+        if isinstance(each.op, ops.CustomCall) and is_manual(each.op)
+    }
+
+    def step_for(instruction: Instruction) -> _ManualStep:
+        assert isinstance(instruction.op, ops.CustomCall)
+        return steps[instruction.op]
+
+    return OwnHandler(step_for)
+
+
+class _ManualStep:
+    """Called with the whole operands and then the whole results, which it fills."""
+
+    def __init__(self, op: ops.CustomCall, devices: int, settings: Settings) -> None:
+        module = body_module(op, devices)
+        grid_for(module, devices)
+        settings = settings._replace(
+            threads=max(1, settings.threads // devices), donated=frozenset(), fixed={}
+        )
+        schedule = schedule_module(module, settings)
+        self._hub, self._one_call = Hub(devices), threading.Lock()
+        self._timeout = settings.timeout
+        self._replicas = [
+            load_schedule(module, schedule, settings._replace(transport=transport))
+            for transport in self._hub.transports
+        ]
+        given, made = manual_shardings(op, devices)
+        self._operands = list(map(_Tiles, module.entry.parameter_shapes, given))
+        self._results = list(map(_Tiles, module.entry.root.shape.leaves(), made))
+        inside = [x.op for each in module.computations for x in each.instructions]
+        self._talks = any(isinstance(op, ops.Collective) and op.has_side_effect for op in inside)
+        self._may_wait = any(op.has_side_effect for op in inside)
+        self._is_brief = True
+
+    def __call__(self, *arrays: np.ndarray) -> None:
+        count, devices = len(self._operands), range(len(self._replicas))
+        tiles = [[x.cut(array, d) for x, array in zip(self._operands, arrays)] for d in devices]
+        results = self._run(list(map(tuple, tiles)))
+        for index, (each, whole) in enumerate(zip(self._results, arrays[count:])):
+            each.join([own[index] for own in results], whole)
+
+    def _run(self, arguments: Sequence[tuple[np.ndarray, ...]]) -> list[Any]:
+        """Replicas that need no thread get none until they prove slow."""
+        done: list[Any] = []
+        if self._is_brief and not self._may_wait:
+            try:
+                return self._run_in_turn(arguments, done)
+            except _Slow:
+                self._is_brief = False
+        tasks = [partial(self._run_one, *each) for each in enumerate(arguments)]
+        with self._one_call:
+            self._hub.restart()
+            return done + run_together(tasks[len(done) :], self._hub, outlast=True)
+
+    def _run_in_turn(self, arguments: Sequence[tuple], done: list[Any]) -> list[Any]:
+        def give_up() -> None:
+            raise _Slow
+
+        began = time.thread_time()
+        for replica, own in zip(self._replicas, arguments):
+            if time.thread_time() - began > 10 * _SECONDS_TO_START_A_THREAD * len(arguments):
+                give_up()
+            done.append(replica.run_polling(own, give_up))
+        return done
+
+    def _run_one(self, rank: int, arguments: tuple[np.ndarray, ...]) -> Any:
+        run = partial(self._replicas[rank].run_polling, arguments, self._check_stop)
+        if not self._talks:
+            return run()
+        with self._hub.transports[rank].call(self._timeout):
+            return run()
+
+    def _check_stop(self) -> None:
+        if self._hub.is_stuck:
+            raise PeerError("the run was stopped")
+
+
+class _Slow(Exception):
+    pass
+
+
+class _Tiles:
+    """Where each device's tile of one array is."""
+
+    def __init__(self, tile: Shape, sharding: Sharding) -> None:
+        starts = [sharding.numbers(digits) * size for digits, size in zip(sharding.axes, tile.dims)]
+        self._places: list[Any] = [
+            (*[slice(each[d], each[d] + size) for each, size in zip(starts, tile.dims)], ...)
+            for d in range(sharding.devices)
+        ]
+        self._terms = sharding.numbers(sharding.unreduced).tolist()
+        keys = list(zip(self._terms, sharding.tiles().tolist()))
+        self._sources = [keys.index(key) for key in sorted(set(keys))]
+
+    def cut(self, whole: np.ndarray, device: int) -> np.ndarray:
+        tile = whole[self._places[device]]
+        return (
+            np.zeros(tile.shape, tile.dtype) if self._terms[device] else np.asarray(tile, order="C")
+        )
+
+    def join(self, tiles: Sequence[np.ndarray], whole: np.ndarray) -> None:
+        for device in self._sources:
+            place = self._places[device]
+            whole[place] = whole[place] + tiles[device] if self._terms[device] else tiles[device]

@@ -1,0 +1,140 @@
+"""What the attributes of @main say of its parameters and results: donation, memory and sharding."""
+
+import re
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxlib import xla_client
+from jaxlib.mlir import passmanager
+
+from hlite.ir.sharding import Sharding
+from hlite.support.errors import UnsupportedError
+from hlite.text.stablehlo.attributes import read_attribute
+from hlite.text.stablehlo.scanner import Scanner
+from hlite.text.stablehlo.shardings import read_sharding
+
+
+class Placement(NamedTuple):
+    """As in cpp/pjrt/port.h."""
+
+    is_token: bool = False
+    memory_kind: str = "device"
+    sharding: bytes = b""
+    cuts: Sequence[int] = ()
+    tiles: Sequence[int] = ()
+
+
+class Signature(NamedTuple):
+    parameters: list[Placement]
+    results: list[Placement]
+    donated: frozenset[int]
+
+
+_PLAIN = Placement()
+_OF_INTEREST = re.compile(r"stablehlo\.token|mhlo\.(?:memory_kind|layout_mode)|tf\.alias|jax\.buf")
+
+
+def main_of(mlir: Any) -> Any:
+    for function in mlir.body.operations:
+        if "sym_name" in function.attributes and function.attributes["sym_name"].value == "main":
+            return function
+    raise UnsupportedError("the module has no function @main")
+
+
+def read_signature(mlir: Any, text: str, devices: int) -> Signature:
+    main = main_of(mlir)
+    types = main.attributes["function_type"].value
+    start = text.find("@main(")
+    if devices == 1 and not _OF_INTEREST.search(text, start, text.find("\n", start)):
+        return Signature([_PLAIN] * len(types.inputs), [_PLAIN] * len(types.results), frozenset())
+    given, made = _attributes(main)
+    donated = [
+        i for i, x in enumerate(given) if "tf.aliasing_output" in x or "jax.buffer_donor" in x
+    ]
+    meshes: dict[str, Any] = {}
+    if devices > 1:
+        if "mhlo.sharding" in text:
+            raise UnsupportedError(
+                "the program is sharded in the way of XLA's older partitioner, GSPMD",
+                fix="leave jax_use_shardy_partitioner on",
+            )
+        if not all("?" not in str(x.get("sdy.sharding", "?")) for x in given + made):
+            mlir = _propagated(mlir)
+            given, made = _attributes(main_of(mlir))
+        meshes = _meshes(mlir)
+    parameters = [_placement(*each, meshes, devices) for each in zip(types.inputs, given)]
+    results = [_placement(*each, meshes, devices) for each in zip(types.results, made)]
+    return Signature(parameters, results, frozenset(donated))
+
+
+def _attributes(main: Any) -> list[list[dict[str, Any]]]:
+    types, found = main.attributes["function_type"].value, []
+    for name, count in ("arg_attrs", len(types.inputs)), ("res_attrs", len(types.results)):
+        lists = main.attributes[name] if name in main.attributes else [()] * count
+        found.append([{each.name: each.attr for each in own} for own in lists])
+    return found
+
+
+def _propagated(mlir: Any) -> Any:
+    """A copy in which Shardy has chosen the shardings that were left open, as it does for XLA."""
+    with mlir.context:
+        copy = mlir.operation.clone(ip=False)
+        passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(
+            copy.operation
+        )
+    return copy
+
+
+def _meshes(mlir: Any) -> dict[str, Any]:
+    found = [each.attributes for each in mlir.body.operations if each.operation.name == "sdy.mesh"]
+    return {x["sym_name"].value: read_attribute(Scanner(str(x["mesh"]))) for x in found}
+
+
+def _placement(
+    value_type: Any, attributes: Mapping[str, Any], meshes: Mapping[str, Any], devices: int
+) -> Placement:
+    if "mhlo.layout_mode" in attributes:
+        _check_layout(attributes["mhlo.layout_mode"].value)
+    kind = attributes["mhlo.memory_kind"].value if "mhlo.memory_kind" in attributes else "device"
+    placement = Placement(str(value_type) == "!stablehlo.token", kind)
+    if devices == 1:
+        return placement
+    sharding = Sharding(devices, (), ())
+    if "sdy.sharding" in attributes:
+        sharding = read_sharding(Scanner(str(attributes["sdy.sharding"])), meshes)
+    if sharding.unreduced:
+        raise UnsupportedError(
+            "an argument or a result of the program is unreduced",
+            fix="reshard it inside the same jit, so that its terms are summed",
+        )
+    if not any(sharding.axes):
+        return placement._replace(sharding=_REPLICATED)
+    return placement._replace(
+        sharding=_serialized(sharding), cuts=sharding.cuts, tiles=sharding.tiles().tolist()
+    )
+
+
+def _check_layout(mode: str) -> None:
+    order = re.fullmatch(r"\{([\d,]*)\}", mode)
+    axes = [int(axis) for axis in order[1].split(",") if axis] if order else None
+    if mode not in ("auto", "default") and (axes is None or axes != sorted(axes, reverse=True)):
+        raise UnsupportedError(
+            f"the program asks for the layout {mode}, and hlite keeps arrays only in C order",
+            fix="leave the layout to the backend",
+        )
+
+
+_REPLICATED = b"\x08\x00"  # An xla.OpSharding that states its default type, so as not to be empty.
+
+
+def _serialized(sharding: Sharding) -> bytes:
+    copies = sharding.devices // prod(sharding.cuts)
+    proto = xla_client.OpSharding()
+    proto.type = xla_client.OpSharding.Type.OTHER
+    proto.tile_assignment_dimensions = sharding.cuts + [copies] * (copies > 1)
+    positions = sharding.numbers([(1, sharding.devices)])
+    proto.tile_assignment_devices = np.lexsort([positions, sharding.tiles()]).tolist()
+    proto.replicate_on_last_tile_dim = copies > 1
+    return proto.SerializeToString()

@@ -1,0 +1,108 @@
+"""What the backend makes of a module, for cpp/bindings/pjrt.cpp to run."""
+
+import functools
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jax.interpreters.mlir import ir, make_ir_context
+from jaxlib import xla_client
+
+from hlite.api.executable import make_settings
+from hlite.api.pipeline import Settings, build_program
+from hlite.ir import Module
+from hlite.jax.compiling import compile_lowered, text_of
+from hlite.jax.placements import read_signature
+from hlite.passes.dynamic_shapes import pad_dynamic_shapes
+from hlite.support.errors import UnsupportedError, within_memory
+
+_FORMAT = "hlite.jax.Program 1"
+
+
+class Program:
+    """`executable` is the core's. `parameters` and `results` have a `Placement` for each array."""
+
+    @within_memory()
+    def __init__(
+        self, mlir: Any, text: str, device_ids: tuple[int, ...], callbacks: Sequence[Callable]
+    ) -> None:
+        self._text = text
+        self._has_callbacks = bool(callbacks)
+        self.fingerprint = f"{hash(text):x}"
+        self.device_ids = device_ids
+        self.device_assignment = _device_assignment(device_ids)
+        self.parameters, self.results, donated = read_signature(mlir, text, len(device_ids))
+
+        def settings_for(module: Module) -> Settings:
+            if module.replica_count > 1:
+                raise UnsupportedError("the backend runs partitions, but not replicas")
+            self.name = module.name
+            return make_settings(module, True, "cpu", None, None, donated, None)
+
+        def build(module: Module, settings: Settings) -> Any:
+            padded, result = pad_dynamic_shapes(module)
+            if result.is_dynamic or any(x.is_dynamic for x in module.entry.parameter_shapes):
+                raise UnsupportedError("the backend has no arrays with bounded dynamic sizes")
+            return build_program(padded, settings)
+
+        self.executable = compile_lowered(mlir, text, callbacks, settings_for, build)
+
+    def text(self) -> str:
+        return self._text
+
+    def costs(self) -> dict[str, float]:
+        from hlite.jax.xla import cost_analysis
+
+        return cost_analysis(self._text)
+
+    def serialize(self) -> bytes:
+        """Compiling is quick, so this is only the source."""
+        if self._has_callbacks:
+            raise UnsupportedError("a program that calls back into Python cannot be serialized")
+        return json.dumps([_FORMAT, self.device_ids, self._text]).encode()
+
+
+def deserialize(serialized: bytes) -> Program:
+    if not serialized.startswith(json.dumps([_FORMAT])[:-1].encode()):
+        raise UnsupportedError(
+            "this executable was not serialized by hlite's backend", fix="compile it again"
+        )
+    _, device_ids, text = json.loads(serialized)
+    return program_for(ir.Module.parse(text, make_ir_context()), tuple(device_ids), ())
+
+
+@functools.lru_cache(maxsize=64)
+def _device_assignment(device_ids: tuple[int, ...]) -> bytes:
+    return xla_client.DeviceAssignment.create(np.array([device_ids], np.int32)).serialize()
+
+
+class _Recent:
+    """JAX finds programs by function, so it asks again for that of each new closure or lambda."""
+
+    _MOST_PROGRAMS = 64
+    _LONGEST_TEXT = 1 << 18
+
+    def __init__(self) -> None:
+        self._programs: OrderedDict[tuple, Program] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def program_for(
+        self, mlir: Any, device_ids: tuple[int, ...], callbacks: Sequence[Callable]
+    ) -> Program:
+        text = text_of(mlir)
+        if callbacks or len(text) > self._LONGEST_TEXT:
+            return Program(mlir, text, device_ids, callbacks)
+        key = text, device_ids
+        program = self._programs.get(key) or Program(mlir, text, device_ids, ())
+        with self._lock:
+            self._programs[key] = program
+            self._programs.move_to_end(key)
+            if len(self._programs) > self._MOST_PROGRAMS:
+                self._programs.popitem(last=False)
+        return program
+
+
+program_for = _Recent().program_for

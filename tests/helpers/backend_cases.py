@@ -1,0 +1,446 @@
+"""Checks that need a process whose JAX has started on hlite, with four devices."""
+
+import contextlib
+import gc
+import io
+import json
+import logging
+import os
+import pickle
+import signal
+import threading
+import time
+import traceback
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import jax
+import jax.extend
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from jax.experimental import checkify, io_callback, serialize_executable
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hlite
+
+CASES = {}
+X = np.float32([1, 2, 3])
+GRID = np.arange(32, dtype=np.float32).reshape(4, 8)
+
+
+def case(function):
+    CASES[function.__name__] = function
+
+
+def run_all():
+    """Prints each case's traceback, or "" if it passed."""
+    logging.disable(logging.ERROR)  # JAX logs every callback that raises.
+    outcomes = {}
+    for name, function in CASES.items():
+        try:
+            function()
+            outcomes[name] = ""
+        except (Exception, pytest.fail.Exception):
+            outcomes[name] = traceback.format_exc()
+    print(json.dumps(outcomes))
+
+
+def aligned(count, offset=0):
+    raw = np.zeros(4 * count + 128, np.uint8)
+    start = -raw.ctypes.data % 64 + offset
+    return raw[start : start + 4 * count].view(np.float32)
+
+
+def square():
+    return Mesh(np.reshape(jax.devices(), (2, 2)), ("x", "y"))
+
+
+def placed(array, *axes, mesh=None):
+    return jax.device_put(array, NamedSharding(mesh or square(), P(*axes)))
+
+
+def assert_shards(array, expected):
+    for shard in array.addressable_shards:
+        assert_array_equal(shard.data, expected[shard.index])
+
+
+# One device.
+
+
+@case
+def it_takes_the_place_of_the_cpu():
+    assert [(x.platform, x.device_kind) for x in jax.devices()] == [("cpu", "hlite")] * 4
+    assert jax.devices("cpu") == jax.devices("hlite") == jax.devices()
+    subnormal = jnp.float32(1e-40)  # XLA would flush it to zero.
+    assert subnormal + subnormal == 2 * np.float32(1e-40) != 0
+
+
+@case
+def eager_ops_and_transformations():
+    assert_allclose(jnp.sin(X) @ jnp.asarray(X), np.sin(X) @ X, 1e-6)
+    assert_allclose(jax.vmap(jax.grad(jnp.tanh))(X), 1 - np.tanh(X) ** 2, 1e-5)
+    assert jax.lax.fori_loop(0, 5, lambda i, total: total + i, 0) == 10
+    assert_array_equal(jnp.arange(5)[jnp.arange(5) > 2], [3, 4])
+    assert jnp.zeros((0, 3)).sum(0).shape == (3,)
+
+
+@case
+def every_type_goes_in_and_out():
+    names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+    narrow = "bfloat16 int2 int4 uint2 uint4 float4_e2m1fn float8_e3m4 float8_e4m3 float8_e4m3fn"
+    narrow += " float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu"
+    types = [*names.split(), "complex64", "complex128"]
+    types += [getattr(ml_dtypes, name) for name in narrow.split()]
+    with jax.enable_x64():
+        for dtype in types:
+            values = np.float32([[1, 2, -1], [0.5, 1, 4]]).astype(np.int8).astype(dtype)
+            result = jax.jit(jnp.transpose)(values)
+            assert result.dtype == values.dtype
+            assert np.asarray(result).tobytes() == values.T.tobytes()
+
+
+@case
+def numpy_arrays_of_any_strides():
+    block = np.arange(3 * 70 * 40, dtype=np.int16).reshape(3, 70, 40)
+    views = block.T, block[::-1, ::3], block[..., ::-2], block.transpose(1, 0, 2), block[1, 2, 3]
+    for view in (*views, np.broadcast_to(block[0, 0], (5, 40)), block.astype(np.complex64).T):
+        assert_array_equal(jax.device_put(view), view, strict=True)
+
+
+@case
+def keys_and_refs():
+    bits = jax.random.bits(jax.random.key(0), (2,))
+    assert bits.tolist() == [4070199207, 4202968722]  # From XLA:CPU.
+    counter = jax.new_ref(jnp.zeros(3))
+    add = jax.jit(lambda x: jax.ref.addupdate(counter, ..., x))
+    add(X)
+    add(X)
+    assert_array_equal(counter[...], 2 * X)
+
+
+@case
+def numpy_and_dlpack_take_no_copy():
+    array = jnp.asarray(GRID) + 1
+    address = array.unsafe_buffer_pointer()
+    views = np.asarray(array), np.from_dlpack(array)
+    assert [view.ctypes.data for view in views] == [address] * 2
+    del array
+    jnp.zeros_like(GRID) - 1  # This would be put in that memory, if it had been freed.
+    assert_array_equal(views, [GRID + 1] * 2)
+    assert jnp.from_dlpack(GRID).unsafe_buffer_pointer() == GRID.ctypes.data
+    assert jnp.from_dlpack(GRID, copy=True).unsafe_buffer_pointer() != GRID.ctypes.data
+    assert_array_equal(jnp.from_dlpack(GRID.T) + 0, GRID.T)
+
+
+@case
+def a_numpy_array_is_borrowed_only_where_xla_would():
+    source = aligned(100, offset=16)
+    copied = jax.device_put(source)
+    source[:] = 1
+    assert not copied.any()
+    source = aligned(100)
+    borrowed, watch = jax.device_put(source), weakref.ref(source)
+    assert borrowed.unsafe_buffer_pointer() == source.ctypes.data
+    assert jax.jit(lambda x: x + 1, donate_argnums=0)(borrowed).all() and not source.any()
+    del source, borrowed
+    gc.collect()
+    assert watch() is None
+
+
+@case
+def donation():
+    step = jax.jit(lambda x, y: x + y, donate_argnums=0)
+    old = jnp.tile(X, (1000, 1))
+    address = old.unsafe_buffer_pointer()
+    new = step(old, X)
+    assert old.is_deleted() and new.unsafe_buffer_pointer() == address
+    with pytest.raises((RuntimeError, ValueError), match="deleted"):
+        step(old, X)
+    view = np.asarray(new)
+    assert (step(new, X) == 3 * X).all() and (view == 2 * X).all()
+    twice = jnp.arange(1000)
+    mixed = jax.jit(lambda x, y: x + y[::-1], donate_argnums=0)(twice, twice)
+    assert (mixed == 999).all()
+
+
+@case
+def checks_for_bad_values():
+    with jax.debug_nans(), pytest.raises(FloatingPointError, match="log"):
+        jax.jit(lambda x: jnp.log(-x) + 1)(X)
+    checked = checkify.checkify(lambda x, i: x[i], checkify.index_checks)
+    assert "out-of-bounds" in jax.jit(checked)(jnp.asarray(X), 7)[0].get()
+
+
+@case
+def ahead_of_time():
+    compiled = (
+        jax.jit(lambda x, y: jnp.sin(x @ y.T) @ y, donate_argnums=0).lower(GRID, GRID).compile()
+    )
+    assert "sine" in compiled.as_text()
+    assert compiled.cost_analysis()["flops"] == 2 * (2 * 4 * 4 * 8)
+    memory = compiled.memory_analysis()
+    assert (memory.argument_size_in_bytes, memory.output_size_in_bytes) == (256, 128)
+    assert memory.temp_size_in_bytes >= 64
+    assert compiled.output_formats.layout.major_to_minor == (0, 1)
+    saved = serialize_executable.serialize(compiled)
+    loaded = serialize_executable.deserialize_and_load(*saved, execution_devices=jax.devices()[:1])
+    assert_allclose(loaded(GRID, GRID), np.sin(GRID @ GRID.T) @ GRID, 1e-4)
+    assert_array_equal(pickle.loads(pickle.dumps(jnp.asarray(X))), X)
+
+
+@case
+def a_module_given_straight_to_the_client():
+    device = jax.devices()[2]
+    options = jax.extend.backend.get_compile_options(1, 1, np.array([[device.id]]))
+    text = jax.jit(jnp.negative).lower(X).as_text()
+    loaded = device.client.compile_and_load(text, [device], options)
+    (result,) = loaded.execute([jax.device_put(X, device)])
+    assert result.device == device
+    assert_array_equal(result, -X)
+
+
+@case
+def a_foreign_target_is_named_with_its_line():
+    def function(x):
+        return jax.ffi.ffi_call("my_kernel", x)(x)
+
+    line = function.__code__.co_firstlineno + 1
+    with pytest.raises(jax.errors.JaxRuntimeError, match=rf"backend_cases.py:{line}: .*my_kernel"):
+        jax.jit(lambda x: jax.jit(jnp.cos)(x) + function(x))(X)
+
+
+@case
+def too_much_memory_is_an_error():
+    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
+        jnp.ones((1 << 20, 1 << 20))
+
+
+@case
+def ctrl_c_stops_a_loop():
+    forever = lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x)  # noqa: E731
+    on_each = jax.shard_map(forever, mesh=square(), in_specs=P(("x", "y")), out_specs=P(("x", "y")))
+    for function in jax.jit(forever), jax.jit(on_each):
+        function(np.full(4, 5, np.float32))
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            function(np.zeros(4, np.float32))
+        assert function(np.full(4, 5, np.float32)).sum() == 20
+
+
+@case
+def memory_stays_flat():
+    def resident():
+        with open("/proc/self/statm") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    if not os.path.exists("/proc/self/statm"):
+        return
+    step, x, sizes = jax.jit(lambda x, y: (x + y, x * y)), jnp.asarray(X), []
+    for _ in range(3):
+        for _ in range(10_000):
+            np.asarray(step(x, X)[0])
+        sizes.append(resident())
+    assert sizes[2] - sizes[1] < 10_000 * 32
+
+
+@case
+def threads_compile_and_run_at_once():
+    def work(count):
+        return float(jax.jit(lambda x: (x * count).sum())(jnp.ones(count)))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(1, 13))) == [count**2 for count in range(1, 13)]
+
+
+@case
+def xla_is_still_there_to_compare_with():
+    from hlite.debug.xla import XlaExecutable
+
+    module = hlite.parse(hlite.jax.export(lambda x: x + x, X))
+    assert XlaExecutable(module)(np.full(3, 1e-40, np.float32)).tolist() == [0, 0, 0]
+    text = hlite.jax.partition(jnp.sum, placed(GRID, "x", "y"))
+    assert hlite.parse(text).entry.parameter_shapes[0].dims == (2, 4)
+
+
+# Callbacks.
+
+
+@case
+def ordered_effects_keep_their_order():
+    seen = []
+
+    @jax.jit
+    def function(x):
+        def step(i, x):
+            io_callback(lambda i: seen.append(int(i)), None, i, ordered=True)
+            jax.debug.print("{}", i, ordered=True)
+            return jax.pure_callback(lambda x: np.asarray(jnp.asarray(x) * 2), x, x)
+
+        return jax.lax.fori_loop(0, 3, step, x)
+
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert_array_equal(function(function(X)), 64 * X)
+        jax.effects_barrier()
+    assert seen == [0, 1, 2] * 2 and printed.getvalue() == "0\n1\n2\n" * 2
+
+
+@case
+def a_callback_that_raises():
+    def fail(x):
+        raise KeyError("the reason")
+
+    def checked(x):
+        return jax.lax.cond(x[0] > 1, lambda: jax.pure_callback(fail, x, x), lambda: x)
+
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"(?s)in fail.*KeyError: 'the reason'"):
+        jax.jit(checked)(X + 1)
+    assert_array_equal(jax.jit(checked)(X), X)
+
+
+@case
+def ctrl_c_in_a_callback():
+    def interrupted(x):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        jax.jit(lambda x: io_callback(interrupted, x, x))(X)
+
+
+@case
+def a_callback_goes_with_its_function():
+    def callback(x):
+        return x
+
+    function, watch = jax.jit(partial(jax.pure_callback, callback, X)), weakref.ref(callback)
+    assert_array_equal(function(X), X)
+    del function, callback
+    jax.clear_caches()
+    gc.collect()
+    jnp.ones(7).block_until_ready()
+    assert watch() is None
+
+
+# Several devices.
+
+
+@case
+def work_stays_on_its_device():
+    device = jax.devices()[3]
+    assert (jax.device_put(X, device) + 1).device == device
+    host = jax.sharding.SingleDeviceSharding(device, memory_kind="pinned_host")
+    assert jax.jit(jnp.negative, out_shardings=host)(X).sharding == host
+
+
+@case
+def shardings_are_carried_through():
+    turned = Mesh(np.reshape(jax.devices()[::-1], (2, 2)).T, ("x", "y"))
+    for mesh in square(), turned:
+        for axes in ("x", None), (None, "y"), ("y", "x"), (("y", "x"), None), (None, None):
+            result = jax.jit(lambda x: (2 * x).T)(placed(GRID, *axes, mesh=mesh))
+            assert result.sharding.is_equivalent_to(NamedSharding(mesh, P(*axes[::-1])), 2)
+            assert_shards(result, 2 * GRID.T)
+            assert_shards(result + result, 4 * GRID.T)
+    assert jax.jit(lambda x: None, keep_unused=True)(placed(GRID, "x")) is None
+
+
+@case
+def shards_are_donated():
+    wide = np.tile(GRID, 100)
+    step = jax.jit(lambda x: x + 1, donate_argnums=0)
+    first = step(placed(wide, ("x", "y")))
+    address = first.addressable_data(0).unsafe_buffer_pointer()
+    kept = np.asarray(step(placed(wide, "x")).addressable_data(1))
+    second = step(first)
+    assert first.is_deleted() and second.addressable_data(0).unsafe_buffer_pointer() == address
+    assert_shards(second, wide + 2)
+    assert_array_equal(kept, wide[:2] + 1)
+
+
+@case
+def pmap_with_collectives_in_a_loop():
+    def body(x):
+        ring = [(i, (i + 1) % 4) for i in range(4)]
+        passed = jax.lax.fori_loop(0, 3, lambda _, x: jax.lax.ppermute(x, "i", ring), x)
+        return passed, jax.lax.psum(x, "i") + jax.lax.axis_index("i")
+
+    passed, total = jax.pmap(body, "i")(GRID)
+    assert_array_equal(passed, np.roll(GRID, 3, 0))
+    assert_array_equal(total, GRID.sum(0) + np.arange(4)[:, None])
+
+
+@case
+def shard_map_inside_a_loop_and_under_grad():
+    @partial(jax.shard_map, mesh=square(), in_specs=P("y", "x"), out_specs=P("y"))
+    def row_sums(x):
+        return jax.lax.psum((x * x).sum(1), "x")
+
+    total = jax.jit(lambda x: jax.lax.fori_loop(0, 3, lambda _, t: t + row_sums(x).sum(), 0.0))
+    assert total(GRID) == 3 * (GRID**2).sum()
+    assert_array_equal(jax.grad(total)(GRID), 6 * GRID)
+
+
+@case
+def shard_map_inside_shard_map():
+    def inner(x):
+        return x + 100 * jax.lax.axis_index("x") + 1000 * jax.lax.axis_index("y")
+
+    def outer(x):
+        return jax.shard_map(inner, in_specs=P(None, "y"), out_specs=P("y"), axis_names={"y"})(x)
+
+    with jax.set_mesh(square()):
+        result = jax.jit(jax.shard_map(outer, in_specs=P("x"), out_specs=P("x"), axis_names={"x"}))(
+            placed(GRID)
+        )
+    tiles = [GRID[2 * x :][:2, 4 * y :][:, :4] + 100 * x + 1000 * y for x in (0, 1) for y in (0, 1)]
+    assert_array_equal(result, np.concatenate(tiles))
+
+
+@case
+def each_device_calls_back():
+    seen, everyone = [], threading.Barrier(4, timeout=60)
+
+    def record(x):
+        everyone.wait()
+        seen.append(float(x[0]))
+
+    jax.pmap(lambda x: jax.debug.callback(record, x))(GRID)
+    assert sorted(seen) == GRID[:, 0].tolist()
+
+
+@case
+def one_device_fails():
+    def fail_on_one(x):
+        time.sleep(0.01)
+        if x[0] == 8:
+            raise KeyError("the reason")
+        return x
+
+    function = jax.pmap(lambda x: jax.lax.psum(io_callback(fail_on_one, x, x), "i"), "i")
+    with pytest.raises(jax.errors.JaxRuntimeError, match="the reason"):
+        function(GRID)
+    assert_array_equal(function(GRID + 1)[0], GRID.sum(0) + 4)
+
+
+@case
+def replicas_take_a_program_straight_from_jax():
+    def step(x, weights):
+        return jax.lax.pmean(x @ weights * X[0], "i"), -x
+
+    line = Mesh(jax.devices(), "i")
+    mapped = jax.shard_map(step, mesh=line, in_specs=(P("i"), P()), out_specs=(P(), P("i")))
+    module = hlite.parse(hlite.jax.export(jax.jit(mapped), GRID, GRID.T))
+    results = hlite.run_replicas(module, [[row[None], GRID.T] for row in GRID])
+    for (mean, negated), row in zip(results, GRID):
+        assert_array_equal(mean[0], (GRID @ GRID.T).mean(0))
+        assert_array_equal(negated[0], -row)
+    pmapped = hlite.parse(jax.pmap(partial(jax.lax.pmax, axis_name="i"), "i").lower(GRID).as_text())
+    assert_array_equal(hlite.run_replicas(pmapped, [[x[None]] for x in GRID]), [GRID[3:]] * 4)
+    more = hlite.parse(hlite.jax.export(lambda *args: mapped(*args)[1].sum(), GRID, GRID.T))
+    with pytest.raises(hlite.UnsupportedError, match="has not been partitioned"):
+        hlite.run_replicas(more, [[row[None], GRID.T] for row in GRID])
+    assert_array_equal(hlite.jax.jit(mapped)(GRID, GRID.T)[0][0], (GRID @ GRID.T).mean(0))
