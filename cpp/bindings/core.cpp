@@ -31,7 +31,9 @@ PYBIND11_MODULE(core, module) {
   module.def("supported_isas", &hlite::supported_isas);
   module.def("active_isa", &hlite::active_isa);
   module.def("loop_names", &hlite::loop_names);
-  module.def("native_code", &hlite::native::native_code);
+  module.def("native_code", [] {
+    return hlite::active_isa() == "baseline" ? "" : hlite::native::machine_family();
+  });
   module.def("usable_processors", &hlite::usable_processors);
   module.def("make_room", &hlite::make_room);
   module.def("set_memory_limits", &set_memory_limits);

@@ -143,7 +143,7 @@ class Interpreter::Run {
   int64_t work_ = 0;  // Elements since the last look at the clock.
 };
 
-Interpreter::Interpreter(Body body) : body_(std::move(body)) {
+Interpreter::Interpreter(const Body& body) : body_(body) {
   int64_t used = body_.workspace_bytes;
   for (const int64_t width : body_.widths) {
     used = round_up(used, std::max<int64_t>(width, 1));

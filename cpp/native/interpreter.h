@@ -11,7 +11,8 @@ namespace hlite::native {
 
 class Interpreter {
  public:
-  explicit Interpreter(Body body);
+  // The body must outlive it.
+  explicit Interpreter(const Body& body);
 
   int64_t workspace_bytes() const { return staging_ + staging_bytes_; }
   void run(std::byte* workspace) const;
@@ -19,7 +20,7 @@ class Interpreter {
  private:
   class Run;
 
-  Body body_;
+  const Body& body_;
   std::vector<int64_t> offsets_;  // Of each value, in the workspace.
   // Where a statement lines its operands up.
   int64_t staging_ = 0, staging_bytes_ = 0;

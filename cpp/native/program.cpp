@@ -1,23 +1,53 @@
 #include "native/program.h"
 
+#include <cstdlib>
 #include <new>
+#include <string_view>
 
 #include "native/body.h"
+#include "native/generator.h"
 #include "native/interpreter.h"
 
 namespace hlite::native {
+namespace {
 
-std::string native_code() { return ""; }
+const Target* own_target() {
+  static const Target* const target = []() -> const Target* {
+    const char* setting = std::getenv("HLITE_NATIVE");
+    const uint8_t any_code[] = {0};
+    if ((setting && std::string_view(setting) == "0") || !executable_copy(any_code)) return nullptr;
+#if defined(__x86_64__)
+    return &kX86;
+#else
+    return nullptr;
+#endif
+  }();
+  return target;
+}
+
+}  // namespace
+
+std::string machine_family() { return own_target() ? own_target()->name : ""; }
 
 Program::Program(plan::ScalarCode code, const Kernels& kernels,
-                 std::span<const plan::Port> parameters, std::span<const plan::Port> results) {
-  Body body(std::move(code), kernels, parameters, results);
-  has_calls_ = body.has_calls;
-  port_offsets_ = body.port_offsets;
-  shifted_ = body.shifted;
-  nanoseconds_ = 8.0 * body.size();
-  interpreter_ = std::make_unique<Interpreter>(std::move(body));
-  workspace_bytes_ = interpreter_->workspace_bytes();
+                 std::span<const plan::Port> parameters, std::span<const plan::Port> results)
+    : body_(std::make_unique<Body>(std::move(code), kernels, parameters, results)) {
+  has_calls_ = body_->has_calls;
+  port_offsets_ = body_->port_offsets;
+  shifted_ = body_->shifted;
+  if (const Target* target = kernels.suit_machine_code ? own_target() : nullptr) {
+    const Generated generated = generate(*body_, *target);
+    pages_ = executable_copy(generated.code.bytes);
+    workspace_bytes_ = generated.workspace_bytes;
+    nanoseconds_ = 3 + 0.5 * generated.instruction_count;
+  }
+  if (!pages_) {
+    interpreter_ = std::make_unique<Interpreter>(*body_);
+    workspace_bytes_ = interpreter_->workspace_bytes();
+    nanoseconds_ = 8.0 * body_->size();
+  } else if (!has_calls_) {
+    body_.reset();
+  }
 }
 
 Program::~Program() = default;
@@ -31,6 +61,9 @@ void Program::prepare(std::byte* workspace, Context& context) const {
   new (workspace) WorkspaceHeader{nullptr, &context};
 }
 
-void Program::run(std::byte* workspace) const { interpreter_->run(workspace); }
+void Program::finish(std::byte* workspace) const {
+  if (pages_) throw_failure();
+  interpreter_->run(workspace);
+}
 
 }  // namespace hlite::native

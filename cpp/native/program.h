@@ -1,4 +1,4 @@
-// A scalar program that is ready to run.
+// A scalar program that is ready to run: as machine code if it can be, and else interpreted.
 #pragma once
 
 #include <cstddef>
@@ -8,15 +8,19 @@
 #include <string>
 #include <vector>
 
+#include "native/pages.h"
 #include "native/primitive.h"
 #include "plan/scalar.h"
 
 namespace hlite::native {
 
 class Interpreter;
+struct Body;
 
-// The processor family that programs are compiled for, or "" if they are interpreted.
-std::string native_code();
+// The processor family that this process makes machine code for, if its kernels suit that. It is ""
+// if there is no encoder, if HLITE_NATIVE was 0 when this was first asked, or if the system
+// refuses.
+std::string machine_family();
 
 // Immutable, so any number of threads may run it, each in a workspace of its own.
 class Program {
@@ -27,6 +31,7 @@ class Program {
   ~Program();
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
+  bool is_native() const { return pages_ != nullptr; }
   bool has_calls() const { return has_calls_; }
   // Where in the workspace each parameter is, and after them each result.
   const std::vector<int64_t>& port_offsets() const { return port_offsets_; }
@@ -39,14 +44,22 @@ class Program {
   void prepare(std::byte* workspace, Context& context) const;
 
   // Throws what Context::check_stop and the called steps throw.
-  void run(std::byte* workspace) const;
+  void run(std::byte* workspace) const {
+    if (!pages_ || reinterpret_cast<int (*)(std::byte*)>(pages_.get())(workspace))
+      finish(workspace);
+  }
 
  private:
+  // Interprets the program, or throws what stopped its machine code.
+  void finish(std::byte* workspace) const;
+
+  Pages pages_;
   int64_t workspace_bytes_ = 0;
   bool has_calls_ = false;
   double nanoseconds_ = 0;
   std::vector<int64_t> port_offsets_;
   std::vector<std::pair<int64_t, View>> shifted_;
+  std::unique_ptr<const Body> body_;  // Kept for the interpreter, and for the steps that it calls.
   std::unique_ptr<const Interpreter> interpreter_;
 };
 

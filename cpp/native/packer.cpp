@@ -1,0 +1,294 @@
+#include "native/packer.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace hlite::native {
+namespace {
+
+constexpr int kMostWords = 8, kHalfWords = 4;
+
+Node access(Op op, Kind kind, Address address, int64_t offset, Id value = kNone) {
+  return {op, kind, {address.base, address.index, value, kNone}, offset, address.scale};
+}
+
+}  // namespace
+
+// Makes a vector from the words of others. Moves between halves are slow and come in few forms, so
+// each source is first brought to the right half, then permuted there, and then mixed in.
+class Packer::Assembly {
+ public:
+  Assembly(Graph& graph, Kind kind)
+      : graph_(graph),
+        kind_(kind.as(native::is_float(kind.lane) ? Lane::f32 : Lane::u32)),
+        width_(kind.width()),
+        count_(kind.bytes / 4) {}
+
+  // The lane comes from the words of `node` that start at `word`, `step` apart.
+  void take(int lane, Id node, int word, int step = 1) {
+    for (int part = 0; part < width_ / 4; ++part) {
+      words_[lane * width_ / 4 + part] = {node, word + part * step};
+    }
+  }
+
+  // It is in its place in `node` already.
+  void keep(int lane, Id node) { take(lane, node, lane * width_ / 4); }
+
+  void set(int lane, uint64_t bits) {
+    for (int word = lane * width_ / 4; word < (lane + 1) * width_ / 4; ++word, bits >>= 32) {
+      constants_[word] = static_cast<uint32_t>(bits);
+      constant_words_ |= 1 << word;
+    }
+  }
+
+  Id finish() {
+    if (constant_words_) mix_in(constant(), constant_words_);
+    // Sources that lie right for both halves come first, and then those that both halves share.
+    for (const int round : {0, 1, 2}) {
+      for (int low = 0; low < std::min(count_, kHalfWords); ++low) {
+        for (int high = kHalfWords; high < count_ && is_due(low); ++high) {
+          if (!is_due(high)) continue;
+          const Half a = half_of(low), b = half_of(high);
+          const bool is_in_place = a.node == b.node && a.half == 0 && b.half == 1;
+          if (round == 0 ? is_in_place : round == 2 || a == b) bring(a, b);
+        }
+      }
+    }
+    for (int word = 0; word < count_; ++word) {
+      if (is_due(word)) word < kHalfWords ? bring(half_of(word), {}) : bring({}, half_of(word));
+    }
+    return result_;
+  }
+
+ private:
+  struct Word {
+    Id node = kNone;
+    int word = 0;
+  };
+  struct Half {
+    Id node = kNone;
+    int half = 0;
+    bool operator==(const Half&) const = default;
+  };
+
+  bool is_due(int word) const { return words_[word].node != kNone; }
+  Half half_of(int word) const { return {words_[word].node, words_[word].word / kHalfWords}; }
+
+  Id constant() {
+    const int first = std::countr_zero(constant_words_), step = width_ / 4;
+    bool is_uniform = true;
+    for (int word = first; word < count_; ++word) {
+      is_uniform &=
+          !(constant_words_ >> word & 1) || constants_[word] == constants_[first + word % step];
+    }
+    if (!is_uniform) return graph_.table(kind_, constants_);
+    const uint64_t bits = constants_[first] | uint64_t{constants_[first + step - 1]} << 32;
+    return graph_.constant(kind_.as(Lane::u64), bits);
+  }
+
+  Id joined(Half low, Half high) {
+    if (count_ <= kHalfWords) {
+      return low.half ? graph_.add(make_node(Op::high_half, {kind_.lane, 16}, low.node)) : low.node;
+    }
+    if (low.node == kNone) low = {high.node, 0};
+    if (high.node == kNone) high = {low.node, 1};
+    if (low.node == high.node && low.half == 0 && high.half == 1) return low.node;
+    Node node = make_node(Op::halves, kind_, low.node, high.node);
+    node.detail = low.half | high.half << 1;
+    return graph_.add(node);
+  }
+
+  // Places all the words that come from these halves.
+  void bring(Half low, Half high) {
+    unsigned taken = 0;
+    for (int word = 0; word < count_; ++word) {
+      if (is_due(word) && half_of(word) == (word < kHalfWords ? low : high)) taken |= 1 << word;
+    }
+    int64_t pattern = 0;
+    bool moves = false;
+    for (int word = 0; word < kMostWords; ++word) {
+      // A pattern that both halves share has a shorter instruction.
+      const int model = taken >> word & 1 ? word : word ^ kHalfWords;
+      const int source = (taken >> model & 1 ? words_[model].word : word) % kHalfWords;
+      pattern |= int64_t{source} << 4 * word;
+      moves |= source != word % kHalfWords;
+    }
+    Id node = joined(low, high);
+    if (moves) node = graph_.add(with_number(make_node(Op::permute, kind_, node), pattern));
+    mix_in(node, taken);
+  }
+
+  void mix_in(Id node, unsigned taken) {
+    for (int word = 0; word < count_; ++word) {
+      if (taken >> word & 1) words_[word].node = kNone;
+    }
+    if (result_ != kNone)
+      node = graph_.add(with_number(make_node(Op::mix, kind_, result_, node), taken));
+    result_ = node;
+  }
+
+  Graph& graph_;
+  const Kind kind_;
+  const int width_, count_;
+  std::array<Word, kMostWords> words_;
+  Graph::Table constants_ = {};
+  unsigned constant_words_ = 0;
+  Id result_ = kNone;
+};
+
+Element Packer::constant(uint64_t bits) {
+  return {graph_.constant({}, bits), 0, false, bits <= 1 ? Element::kBit : Element::kUnknown};
+}
+
+void Packer::unpack(Id node, Kind kind, int count, Element::Truth truth, Elements& elements) const {
+  for (int lane = 0; lane < count; ++lane) {
+    elements.push_back({node, lane * kind.width() / 4, false, truth});
+  }
+}
+
+bool Packer::is_in_vector(Element element) const {
+  return element.is_in_window ? is_float(element) : !graph_[element.source].kind.is_general();
+}
+
+bool Packer::is_float(Element element) const {
+  return native::is_float(element.is_in_window ? windows_[element.source].lane
+                                               : graph_[element.source].kind.lane);
+}
+
+Id Packer::pack(std::span<const Element> elements, Kind kind) {
+  if (!kind.is_general()) return pack_words(elements, kind, false);
+  const Element element = elements[0];
+  const Kind bits{unsigned_lane(element.is_mask() ? 4 : kind.width()), 0};
+  if (element.is_in_window) return load(Op::load, element, bits);
+  if (!is_in_vector(element)) return element.source;
+  const Id lane = pack_words(elements, {bits.lane, static_cast<uint8_t>(bits.width())}, false);
+  const Id moved = graph_.add(make_node(Op::transfer, bits, lane));
+  if (!element.is_mask()) return moved;
+  return graph_.add(make_node(Op::bit_and, bits, moved, graph_.constant({}, 1)));
+}
+
+Id Packer::pack_mask(std::span<const Element> preds, Kind kind) {
+  return pack_words(preds, kind, true);
+}
+
+Test Packer::test(Element pred) {
+  if (!pred.is_mask()) return graph_.test(general(pred, 1));
+  pred.truth = Element::kUnknown;
+  return graph_.test(general(pred, 4));
+}
+
+Id Packer::pack_words(std::span<const Element> elements, Kind kind, bool as_mask) {
+  std::array<Element, kMostWords> storage;
+  const std::span lanes(storage.data(), kind.lanes());
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    lanes[lane] = elements[std::min(lane, elements.size() - 1)];
+  }
+  const Kind one{unsigned_lane(kind.width()), static_cast<uint8_t>(kind.width())};
+  Assembly assembly(graph_, kind);
+  for (int lane = 0; lane < std::ssize(lanes); ++lane) {
+    const Element element = lanes[lane];
+    if (is_constant(element) && !is_in_vector(element)) {
+      const uint64_t bits = graph_[element.source].number;
+      assembly.set(lane, as_mask && bits ? all_ones(8) : bits);
+    } else if (as_mask && !element.is_mask()) {
+      const Id bit = element.truth == Element::kBit
+                         ? general(element, 1)
+                         : graph_.add(test(element).node(Op::compare, {Lane::u32, 0}));
+      const Id mask =
+          graph_.add(make_node(Op::subtract, {one.lane, 0}, graph_.constant({}, 0), bit));
+      assembly.take(lane, graph_.add(make_node(Op::transfer, one, mask)), 0);
+    } else if (element.is_in_window) {
+      place_loaded(assembly, lanes, lane);
+    } else if (is_in_vector(element)) {
+      assembly.take(lane, element.source, element.at, element.truth != Element::kMask);
+    } else {
+      assembly.take(lane, graph_.add(make_node(Op::transfer, one, element.source)), 0);
+    }
+  }
+  return assembly.finish();
+}
+
+// A window is loaded in the pieces that `write` would store, so that a load can take its bytes
+// from a store that is still under way.
+void Packer::place_loaded(Assembly& assembly, std::span<const Element> lanes, int lane) {
+  const Element element = lanes[lane];
+  Window& window = windows_[element.source];
+  const int width = lane_width(window.lane);
+  while (window.pieces.size() < window.offsets.size()) {
+    const int32_t first = window.pieces.size();
+    const int length = piece_length(std::span(window.offsets).subspan(first), width);
+    window.pieces.resize(first + length, first);
+  }
+  const int32_t first = window.pieces[element.at];
+  const bool has_company = std::ranges::any_of(lanes, [&](const Element& other) {
+    return other.is_in_window && other.source == element.source && other.at != element.at &&
+           window.pieces[other.at] == first;
+  });
+  if (has_company) {
+    const int length = piece_length(std::span(window.offsets).subspan(first), width);
+    const Id piece = load(Op::load, {element.source, first}, Kind::of(window.lane, length));
+    assembly.take(lane, piece, (element.at - first) * width / 4);
+  } else {
+    const Kind kind{window.lane, static_cast<uint8_t>(lanes.size() * width)};
+    assembly.keep(lane, load(lanes.size() > 1 ? Op::load_each : Op::load, element, kind));
+  }
+}
+
+Id Packer::load(Op op, Element first, Kind kind) {
+  const Window& window = windows_[first.source];
+  Node node = access(op, kind, window.address, window.offsets[first.at]);
+  node.window = first.source;
+  const bool is_intact = window.version == version_of(window.group);
+  return is_intact ? graph_.add(node, window.anchor) : graph_.insert(node, window.anchor);
+}
+
+int Packer::piece_length(std::span<const int64_t> offsets, int width) const {
+  const size_t most = width < 4 ? 1 : std::min<size_t>(offsets.size(), vector_bytes_ / width);
+  size_t length = 1;
+  while (length < most && offsets[length] == offsets[length - 1] + width) ++length;
+  return std::bit_floor(length);
+}
+
+Elements Packer::read(Address address, std::vector<int64_t> offsets, Lane lane,
+                      Element::Truth truth, int group) {
+  Elements elements(offsets.size());
+  for (int32_t at = 0; Element& element : elements) {
+    element = {static_cast<Id>(windows_.size()), at++, true, truth};
+  }
+  const Id anchor = graph_.append(make_node(Op::anchor, {}));
+  windows_.push_back({address, std::move(offsets), lane, group, version_of(group), anchor, {}});
+  return elements;
+}
+
+void Packer::write(Address address, std::span<const int64_t> offsets,
+                   std::span<const Element> elements, int width, int group) {
+  struct Store {
+    int64_t offset;
+    Id node;
+    Kind kind;
+  };
+  std::vector<Store> stores;  // Loads of what they overwrite come first.
+  const auto is_single = [&](const Element& element) {
+    if (element.is_in_window || is_constant(element)) return false;
+    return graph_[element.source].kind.bytes <= width;
+  };
+  for (size_t first = 0; first < elements.size();) {
+    const auto piece = elements.subspan(first, piece_length(offsets.subspan(first), width));
+    // Single elements are sooner stored than packed.
+    const size_t step =
+        2 * std::ranges::count_if(piece, is_single) > std::ssize(piece) ? 1 : piece.size();
+    for (size_t at = 0; at < piece.size(); at += step, first += step) {
+      Kind kind{is_float(piece[at]) && width >= 4 ? float_lane(width) : unsigned_lane(width), 0};
+      if (step > 1 || (width >= 4 && is_in_vector(piece[at]))) kind.bytes = step * width;
+      stores.push_back({offsets[first], pack(piece.subspan(at, step), kind), kind});
+    }
+  }
+  for (const auto [offset, node, kind] : stores) store(address, offset, node, kind);
+  if (group != kNoGroup) ++writes_[group];
+}
+
+void Packer::store(Address address, int64_t offset, Id node, Kind kind) {
+  graph_.append(access(Op::store, kind, address, offset, node));
+}
+
+}  // namespace hlite::native
