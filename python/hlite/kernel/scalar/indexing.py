@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hlite.ir import DType, Instruction, Shape, integer_dtype, ops
+from hlite.ir import PRED, S64, DType, Instruction, Shape, integer_dtype, ops
 from hlite.kernel.scalar.arrays import (
     Array,
     Elements,
@@ -26,6 +27,8 @@ from hlite.lower.views import View, new_view
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
+_AND, _CLAMP, _SELECT = (ops.ELEMENTWISE[name] for name in ("and", "clamp", "select"))
+
 
 def dynamic_slice(t: Translator, op: ops.DynamicSlice, each: Instruction) -> Array:
     array, *indices = each.operands
@@ -41,8 +44,15 @@ def dynamic_update_slice(t: Translator, op: ops.DynamicUpdateSlice, each: Instru
     array, update, *indices = each.operands
     starts = [_start(t, t.elements(index)[0], index.shape.dtype) for index in indices]
     block, dims = t.elements(update), update.shape.dims
-    if not t.updates.sources(each) and (places := _known_block(each.shape, dims, starts)):
-        return Array(each.shape, _replaced(t.elements(array), places, block))
+    if not t.updates.sources(each):
+        if places := _known_block(each.shape, dims, starts):
+            return Array(each.shape, _replaced(t.elements(array), places, block))
+        if _can_select(each.shape, dims, starts):
+            starts = [*map(partial(_clamped, t), starts, each.shape.dims, dims)]
+            hits, spread = _selection(t, each.shape, dims, starts, block)
+            return Array(
+                each.shape, t.apply(_SELECT, each.shape.dtype, hits, spread, t.elements(array))
+            )
     target = _target(t, each)
     t.memory.write(target, block, dims, starts)
     return target
@@ -68,6 +78,40 @@ def _replaced(elements: Elements, places: Sequence[int], values: Elements) -> El
     for at, value in zip(places, values):
         elements[at] = value
     return elements
+
+
+def _can_select(shape: Shape, dims: tuple[int, ...], starts: Starts) -> bool:
+    """Whether the block is one place or all of each axis. A select then spares a trip to memory."""
+    return 0 not in dims and all(
+        size in (1, room) and (isinstance(start, int) or start.dtype.bits >= 32)
+        for start, size, room in zip(starts, dims, shape.dims)
+    )
+
+
+def _clamped(t: Translator, start: Index | int, room: int, size: int) -> Index | int:
+    if isinstance(start, int) or size == room:
+        return min(max(start, 0), room - size) if isinstance(start, int) else 0
+    if t.integers.is_at_most(start.value, room - size):
+        return start
+    low, high = (t.body.integer(bound, start.dtype) for bound in (0, room - size))
+    return Index(t.body.apply(_CLAMP, start.dtype, low, start.value, high), start.dtype)
+
+
+def _selection(
+    t: Translator, shape: Shape, dims: tuple[int, ...], starts: Starts, block: Elements
+) -> tuple[Elements, Elements]:
+    """For each element of an array, whether the block covers it, and with what if it does."""
+    body, hits = t.body, None
+    for axis, (start, size, room) in enumerate(zip(starts, dims, shape.dims)):
+        if size == room and start == 0:
+            continue
+        index, dtype = Index(body.integer(start, S64), S64) if isinstance(start, int) else start
+        places = [body.integer(at if size == 1 else 0, dtype) for at in range(room)]
+        line = moved_positions(ops.Broadcast(shape.dims, (axis,)), (room,), shape.dims)
+        here = t.apply(ops.Compare("EQ"), dtype, [places[at] for at in line], [index] * shape.size)
+        hits = t.apply(_AND, PRED, hits, here) if hits else here
+    spread = moved_positions(ops.Broadcast(shape.dims, tuple(range(shape.rank))), dims, shape.dims)
+    return hits or [body.constant(b"\1")] * shape.size, [block[at] for at in spread]
 
 
 def _target(t: Translator, update: Instruction) -> Array:
@@ -171,7 +215,14 @@ def scatter(t: Translator, op: ops.Scatter, each: Instruction) -> Array:
         places, is_inside = windows.known(None)
         return _scatter_at(t, op, each, places[is_inside].ravel(), blocks[is_inside].ravel())
     body, memory, combine = t.body, t.memory, t.combiner(op.computation)
-    all_starts, target = list(windows.starts(t)), _target(t, each)
+    all_starts = list(windows.starts(t))
+    if not t.updates.sources(each) and all(_can_select(shape, dims, x) for x in all_starts):
+        elements = t.elements(array)
+        for starts, block in zip(all_starts, blocks.tolist()):
+            hits, spread = _selection(t, shape, dims, starts, block)
+            elements = t.apply(_SELECT, shape.dtype, hits, *combine([elements, spread]), elements)
+        return Array(shape, elements)
+    target = _target(t, each)
     for starts, block in zip(all_starts, blocks.tolist()):
         limits = [*zip(starts, np.subtract(shape.dims, dims).tolist())]
         if any(isinstance(start, int) and not 0 <= start <= limit for start, limit in limits):
