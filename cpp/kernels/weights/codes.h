@@ -6,6 +6,7 @@
 #include "kernels/weights/panels.h"
 #include "simd/lanes.h"
 #include "simd/math/narrow_floats.h"
+#include "simd/transpose.h"
 
 namespace hlite::codes {
 
@@ -19,20 +20,29 @@ HLITE_INLINE Vec<T, kWidth> part_of(const std::byte* line, int vector) {
   return load<Vec<T, kWidth>>(line + vector * kWidth * sizeof(T));
 }
 
-// The integers in the top kBits of each word.
-template <int kBits, bool kIsSigned>
-HLITE_INLINE V top_bits(Words words) {
-  using Integers = Vec<int32_t>;
-  return math::convert<float>(kIsSigned ? (Integers)words >> (32 - kBits)
-                                        : (Integers)(words >> (32 - kBits)));
+HLITE_INLINE V to_float(Words words) { return math::convert<float>((Vec<int32_t>)words); }
+
+// Lanes kFirst, kFirst + 2, ... of `a` and then `b`.
+template <int kFirst>
+HLITE_INLINE V every_other(V a, V b) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(a, b, (2 * kLane + kFirst)...);
+  }(std::make_integer_sequence<int, kWidth>());
 }
 
-// Each format has `widen(line, vector)`. It gets loops that do up to its `kMostScaling`, and thin
-// products read it straight into registers if it `kIsCommon`.
+// Each format has `widen(line, vector)`. It gets loops that do up to its `kMostScaling`, and tiles
+// of up to `kFusedRows` rows read it straight into registers.
+template <Scaling kScaling, int kRows>
+struct Loops {
+  static constexpr Scaling kMostScaling = kScaling;
+  static constexpr int kFusedRows = kRows;
+  static constexpr bool kIsInteger = kScaling == Scaling::zero_and_scale;
+};
 
-struct Singles {
-  static constexpr Scaling kMostScaling = Scaling::none;
-  static constexpr bool kIsCommon = true;
+// Integer formats also have a `rough` form of a line, which takes fewer instructions. Its columns
+// may be in another order, and multiplied by powers of two. Sums of such lines are then refined.
+
+struct Singles : Loops<Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return part_of<float>(line, vector);
   }
@@ -40,9 +50,7 @@ struct Singles {
 
 // Only for zero points that f32 holds.
 template <class T>
-struct WideIntegers {
-  static constexpr Scaling kMostScaling = Scaling::none;
-  static constexpr bool kIsCommon = false;
+struct WideIntegers : Loops<Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return math::convert<float>(math::convert<int32_t>(part_of<T>(line, vector)));
   }
@@ -50,43 +58,75 @@ struct WideIntegers {
 
 // One to a byte, in its low bits.
 template <int kBits, bool kIsSigned>
-struct Integers {
-  static constexpr Scaling kMostScaling = Scaling::zero_and_scale;
-  static constexpr bool kIsCommon = kBits >= 4;
-  static HLITE_INLINE V widen(const std::byte* line, int vector) {
+struct Integers : Loops<Scaling::zero_and_scale, kBits == 8   ? 4
+                                                 : kBits == 4 ? 2
+                                                              : 0> {
+  static constexpr bool kIsShifted = kIsSigned && kBits < 8;
+  static constexpr float kUnit = kIsShifted ? 1u << (32 - kBits) : 1;
+
+  static HLITE_INLINE V rough(const std::byte* line, int vector) {
     using Byte = std::conditional_t<kIsSigned && kBits == 8, int8_t, uint8_t>;
-    const auto bytes = math::convert<int32_t>(part_of<Byte>(line, vector));
-    if constexpr (kBits == 8) return math::convert<float>(bytes);
-    if constexpr (!kIsSigned) return math::convert<float>(bytes & ((1 << kBits) - 1));
-    return top_bits<kBits, kIsSigned>((Words)bytes << (32 - kBits));
+    auto words = (Words)math::convert<int32_t>(part_of<Byte>(line, vector));
+    if constexpr (kIsShifted) words <<= 32 - kBits;
+    if constexpr (!kIsSigned && kBits < 8) words &= (1 << kBits) - 1;
+    return to_float(words);
+  }
+  static HLITE_INLINE void refine(V* line) {
+    for (int at = 0; kIsShifted && at < kLineVectors; ++at) line[at] *= 1 / kUnit;
+  }
+  static HLITE_INLINE void roughen(V* line) {
+    for (int at = 0; kIsShifted && at < kLineVectors; ++at) line[at] *= kUnit;
+  }
+  static HLITE_INLINE V widen(const std::byte* line, int vector) {
+    return kIsShifted ? rough(line, vector) * (1 / kUnit) : rough(line, vector);
   }
 };
 
+// In the rough form, two vectors take the low and the high halves of the same bytes.
 template <bool kIsSigned>
-struct Nibbles {
-  static constexpr Scaling kMostScaling = Scaling::zero_and_scale;
-  static constexpr bool kIsCommon = true;
+struct Nibbles : Loops<Scaling::zero_and_scale, 4> {
+  static constexpr float kLowUnit = kIsSigned ? 1 << 28 : 1, kHighUnit = 16;
+
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     const Words columns = lane_numbers<Words>() + vector * kWidth;
     Words words = splat<Words>(load<uint32_t>(line + vector * kWidth / 8 * 4));
     if constexpr (kWidth > 8) words = columns < 8 ? words : splat<Words>(load<uint32_t>(line + 4));
-    return top_bits<4, kIsSigned>(words << (28 - 4 * (columns & 7)));
+    words <<= 28 - 4 * (columns & 7);
+    return to_float(kIsSigned ? (Words)((Vec<int32_t>)words >> 28) : words >> 28);
+  }
+  static HLITE_INLINE V rough(const std::byte* line, int vector) {
+    if constexpr (kLineVectors == 1) return widen(line, vector);
+    using Byte = std::conditional_t<kIsSigned, int8_t, uint8_t>;
+    const auto bytes = (Words)math::convert<int32_t>(part_of<Byte>(line, vector / 2));
+    return to_float(vector % 2 == 1 ? bytes & ~15u : kIsSigned ? bytes << 28 : bytes & 15);
+  }
+  static HLITE_INLINE void refine(V* line) {
+#pragma GCC unroll 2
+    for (int at = 0; at + 1 < kLineVectors; at += 2) {
+      const V low = line[at] * (1 / kLowUnit), high = line[at + 1] * (1 / kHighUnit);
+      line[at] = interleave<0>(low, high);
+      line[at + 1] = interleave<1>(low, high);
+    }
+  }
+  static HLITE_INLINE void roughen(V* line) {
+#pragma GCC unroll 2
+    for (int at = 0; at + 1 < kLineVectors; at += 2) {
+      const V low = every_other<0>(line[at], line[at + 1]) * kLowUnit;
+      line[at + 1] = every_other<1>(line[at], line[at + 1]) * kHighUnit;
+      line[at] = low;
+    }
   }
 };
 
 template <class Format>
-struct Halves {
-  static constexpr Scaling kMostScaling = Scaling::none;
-  static constexpr bool kIsCommon = true;
+struct Halves : Loops<Scaling::none, 4> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return Format::widen(part_of<uint16_t>(line, vector));
   }
 };
 
 template <class Format>
-struct SmallFloats {
-  static constexpr Scaling kMostScaling = Scaling::none;
-  static constexpr bool kIsCommon = false;
+struct SmallFloats : Loops<Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return Format::widen(part_of<uint8_t>(line, vector));
   }
@@ -94,9 +134,7 @@ struct SmallFloats {
 
 // These two go by way of f16, which processors widen in one instruction.
 template <bool kIsE5m2>
-struct CommonF8 {
-  static constexpr Scaling kMostScaling = Scaling::scale;
-  static constexpr bool kIsCommon = true;
+struct CommonF8 : Loops<Scaling::scale, 2> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     using Shorts = Vec<uint16_t, kPanelColumns>;
     Shorts halves = (Shorts)math::convert<int16_t>(load<Vec<int8_t, kPanelColumns>>(line));
@@ -167,77 +205,64 @@ auto with_format(CodeFormat codes, Scaling scaling, Function function) {
 }
 
 // Reads kPanels panels of a block, step by step.
-template <class Format, Scaling kScaling, int kPanels>
+template <Scaling kScaling, int kPanels>
 class Reader {
  public:
   static constexpr int kVectors = kPanels * kLineVectors;
 
   HLITE_INLINE Reader(const WeightBlock& block, int64_t panel)
-      : block_(block),
-        panel_(panel),
-        line_(block.codes.first + panel * block.codes.panel_stride),
-        step_stride_(block.codes.step_stride),
-        panel_stride_(block.codes.panel_stride),
-        left_in_group_(block.groups.first) {
-    const PanelLines& ahead = panel < block.ahead.panels ? block.ahead.lines : block.codes;
-    ahead_ = {ahead.first + panel * ahead.panel_stride, ahead.step_stride, ahead.panel_stride};
-  }
+      : line_(from_panel(block.codes, panel)),
+        ahead_(from_panel(panel < block.ahead.panels ? block.ahead.lines : block.codes, panel)),
+        zeros_(from_panel(block.zeros, panel)),
+        scales_(from_panel(block.scales, panel)),
+        group_length_(block.groups.length),
+        left_in_group_(block.groups.first) {}
 
-  // Returns how many steps to take now, which is at most `wanted`.
+  // Returns how many steps to take now, which is at most `wanted`. They share their factors.
   HLITE_INLINE int64_t begin_steps(int64_t wanted) {
     if constexpr (kScaling == Scaling::none) return wanted;
     if (left_in_group_ == 0) {
-      left_in_group_ = block_.groups.length;
-      ++group_;
+      left_in_group_ = group_length_;
+      scales_.first += scales_.step_stride;
+      if constexpr (kScaling == Scaling::zero_and_scale) zeros_.first += zeros_.step_stride;
     }
-#pragma GCC unroll 16
-    for (int at = 0; at < kVectors; ++at) {
-      scales_[at] = factor(block_.scales, at);
-      if constexpr (kScaling == Scaling::zero_and_scale) zeros_[at] = factor(block_.zeros, at);
-    }
-#pragma GCC unroll 4
-    for (int panel = kPanels; panel < 2 * kPanels; ++panel) {
-      __builtin_prefetch(factor_line(block_.scales, panel));
-      if constexpr (kScaling == Scaling::zero_and_scale) {
-        __builtin_prefetch(factor_line(block_.zeros, panel));
-      }
-    }
+    prefetch(scales_, kPanels);
+    if constexpr (kScaling == Scaling::zero_and_scale) prefetch(zeros_, kPanels);
     const int64_t steps = wanted < left_in_group_ ? wanted : left_in_group_;
     left_in_group_ -= steps;
     return steps;
   }
 
-  HLITE_INLINE V weights(int at) const {
-    V value = Format::widen(line_ + at / kLineVectors * panel_stride_, at % kLineVectors);
-    if constexpr (kScaling == Scaling::zero_and_scale) value -= zeros_[at];
-    if constexpr (kScaling != Scaling::none) value *= scales_[at];
-    return value;
-  }
+  HLITE_INLINE const std::byte* line(int at) const { return line_of(line_, at); }
+  HLITE_INLINE V zero(int at) const { return factor(zeros_, at); }
+  HLITE_INLINE V scale(int at) const { return factor(scales_, at); }
 
   HLITE_INLINE void next_step() {
-#pragma GCC unroll 4
-    for (int panel = 0; panel < kPanels; ++panel) {
-      __builtin_prefetch(ahead_.first + panel * ahead_.panel_stride, 0, 2);
-    }
+    prefetch(ahead_, 0);
     ahead_.first += ahead_.step_stride;
-    line_ += step_stride_;
+    line_.first += line_.step_stride;
   }
 
  private:
-  HLITE_INLINE const std::byte* factor_line(const PanelLines& lines, int panel) const {
-    return lines.first + group_ * lines.step_stride + (panel_ + panel) * lines.panel_stride;
+  static HLITE_INLINE PanelLines from_panel(PanelLines lines, int64_t panel) {
+    lines.first += panel * lines.panel_stride;
+    return lines;
   }
-  HLITE_INLINE V factor(const PanelLines& lines, int at) const {
-    return part_of<float>(factor_line(lines, at / kLineVectors), at % kLineVectors);
+  static HLITE_INLINE const std::byte* line_of(const PanelLines& lines, int at) {
+    return lines.first + at / kLineVectors * lines.panel_stride;
+  }
+  static HLITE_INLINE V factor(const PanelLines& lines, int at) {
+    return part_of<float>(line_of(lines, at), at % kLineVectors);
+  }
+  static HLITE_INLINE void prefetch(const PanelLines& lines, int first_panel) {
+#pragma GCC unroll 4
+    for (int panel = first_panel; panel < first_panel + kPanels; ++panel) {
+      __builtin_prefetch(lines.first + panel * lines.panel_stride, 0, 2);
+    }
   }
 
-  const WeightBlock& block_;
-  const int64_t panel_;
-  const std::byte* line_;
-  const int64_t step_stride_, panel_stride_;
-  PanelLines ahead_;
-  int64_t left_in_group_, group_ = 0;
-  V zeros_[kVectors], scales_[kVectors];
+  PanelLines line_, ahead_, zeros_, scales_;
+  int64_t group_length_, left_in_group_;
 };
 
 }  // namespace hlite::codes

@@ -10,6 +10,7 @@
 namespace hlite {
 namespace {
 
+using codes::kLineVectors;
 using codes::kWidth;
 using codes::V;
 
@@ -34,30 +35,51 @@ HLITE_INLINE void store_row(float* out, const V (&sums)[kVectors], int64_t colum
   }
 }
 
+// Times this, what is not moderate is not finite. Zero points must stay below 2^16.
+constexpr float kMagnifier = 0x1p80f;
+
+HLITE_INLINE bool is_finite(V x) { return !math::any(x - x != 0); }
+
 template <class Format, Scaling kScaling, int kRows, int kPanels>
-void multiply(const RowTile& tile, const WeightBlock& block) {
-  using Reader = codes::Reader<Format, kScaling, kPanels>;
+bool multiply(const RowTile& tile, const WeightBlock& block) {
+  using Reader = codes::Reader<kScaling, kPanels>;
   constexpr int kVectors = Reader::kVectors;
+  constexpr bool kScalesSums = Format::kIsInteger, kHasZeros = kScaling == Scaling::zero_and_scale;
   const int64_t row_stride = tile.row_stride;
+  V magnified{};
   for (int64_t panel = 0; panel + kPanels <= block.panels; panel += kPanels) {
     Reader reader(block, panel);
     float* const out = tile.out + panel * kPanelColumns;
-    if constexpr (kRows > kMostFusedRows) {
-#pragma GCC unroll 24
-      for (int at = 0; at < kRows * kPanels; ++at) {
-        __builtin_prefetch(out + at / kPanels * tile.out_stride + at % kPanels * kPanelColumns, 1);
-      }
-    }
     for (int64_t done = 0; done < block.depth;) {
       const int64_t steps = reader.begin_steps(std::min(block.depth - done, tile.longest_chain));
-      V sums[kRows][kVectors];
+      V sums[kRows][kVectors], factors[kVectors];
 #pragma GCC unroll 32
       for (int at = 0; at < kRows * kVectors; ++at) sums[at / kVectors][at % kVectors] = V{};
+      if constexpr (kHasZeros || (!kScalesSums && kScaling == Scaling::scale)) {
+#pragma GCC unroll 8
+        for (int at = 0; at < kVectors; ++at)
+          factors[at] = kHasZeros ? reader.zero(at) : reader.scale(at);
+      }
+      if constexpr (kHasZeros) {
+#pragma GCC unroll 8
+        for (const V zero : factors) magnified += zero * kMagnifier * 0x1p32f;
+#pragma GCC unroll 4
+        for (int at = 0; at < kVectors; at += kLineVectors) Format::roughen(factors + at);
+      }
+
       const float *left = tile.rows + done, *const end = left + steps;
       do {
         V right[kVectors];
 #pragma GCC unroll 8
-        for (int at = 0; at < kVectors; ++at) right[at] = reader.weights(at);
+        for (int at = 0; at < kVectors; ++at) {
+          if constexpr (kScalesSums) {
+            right[at] = Format::rough(reader.line(at), at % kLineVectors);
+            if constexpr (kHasZeros) right[at] -= factors[at];
+          } else {
+            right[at] = Format::widen(reader.line(at), at % kLineVectors);
+            if constexpr (kScaling == Scaling::scale) right[at] *= factors[at];
+          }
+        }
 #pragma GCC unroll 6
         for (int row = 0; row < kRows; ++row) {
           const V factor = splat<V>(left[row * row_stride]);
@@ -71,13 +93,29 @@ void multiply(const RowTile& tile, const WeightBlock& block) {
 
       const bool adds = tile.accumulate || done > 0;
       const int64_t columns = tile.columns - panel * kPanelColumns, out_stride = tile.out_stride;
+      if constexpr (kScalesSums) {
+#pragma GCC unroll 8
+        for (int at = 0; at < kVectors; ++at) {
+          factors[at] = reader.scale(at);
+          magnified = multiply_add(factors[at], splat<V>(kMagnifier), magnified);
+        }
+      }
 #pragma GCC unroll 6
       for (int row = 0; row < kRows; ++row) {
+        if constexpr (kScalesSums) {
+#pragma GCC unroll 4
+          for (int at = 0; at < kVectors; at += kLineVectors) Format::refine(sums[row] + at);
+#pragma GCC unroll 8
+          for (int at = 0; at < kVectors; ++at) {
+            sums[row][at] = multiply_add(sums[row][at], factors[at], V{});  // Never -0.
+          }
+        }
         store_row(out + row * out_stride, sums[row], columns, adds);
       }
       done += steps;
     }
   }
+  return is_finite(magnified);
 }
 
 constexpr int kWidestTile = tile_panels(1);
@@ -115,14 +153,26 @@ void multiply_singles(int64_t rows, const RowTile& tile, const WeightBlock& bloc
   loops[rest - 1](last_tile, last);
 }
 
-MultiplyLoop fused_loop_for(CodeFormat format, Scaling scaling, int64_t rows) {
-  static_assert(kMostFusedRows == 2);
-  return codes::with_format(format, scaling, [&]<class Format>(Format, auto known) -> MultiplyLoop {
-    if constexpr (Format::kIsCommon) {
-      if (rows == 1) return multiply<Format, known(), 1, tile_panels(1)>;
-      if (rows == 2) return multiply<Format, known(), 2, tile_panels(2)>;
-    }
-    return nullptr;
+bool are_moderate(const float* rows, int64_t count) {
+  Vec<int32_t> largest{};
+  for (int64_t at = 0; at < count; at += kWidth) {
+    const auto bits = load_up_to<Vec<int32_t>>(rows + at, count - at) & INT32_MAX;
+    largest = bits > largest ? bits : largest;
+  }
+  return is_finite((V)largest * kMagnifier);
+}
+
+FusedLoops fused_loops_for(CodeFormat format, Scaling scaling) {
+  return codes::with_format(format, scaling, []<class Format>(Format, auto known) {
+    constexpr Scaling kScaling = known();
+    constexpr int kTallest = Format::kIsInteger && kScaling == Scaling::none
+                                 ? 0
+                                 : std::min(Format::kFusedRows, kTallestTile);
+    return []<int... kRow>(std::integer_sequence<int, kRow...>) {
+      return FusedLoops{kTallest,
+                        Format::kIsInteger,
+                        {multiply<Format, kScaling, kRow + 1, tile_panels(kRow + 1)>...}};
+    }(std::make_integer_sequence<int, kTallest>());
   });
 }
 

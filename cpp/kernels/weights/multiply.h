@@ -1,6 +1,7 @@
 // The innermost loops of a product with weights: a few rows times some panels.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,9 +15,6 @@ inline constexpr int kTallestTile = 2;
 #else
 inline constexpr int kTallestTile = 6;
 #endif
-
-// Up to this many rows, codes are widened in registers. More rows share a widened copy.
-inline constexpr int kMostFusedRows = 2;
 
 // The panels whose sums fit in registers beside that many rows. Memory is fastest when two or more
 // are read at once.
@@ -35,12 +33,24 @@ struct RowTile {
   bool accumulate;        // Whether to add to `out`, rather than overwrite it.
 };
 
-using MultiplyLoop = void (*)(const RowTile& tile, const WeightBlock& block);
+// Loops on integer codes scale each group's sum, and not each weight. That overflows nowhere, just
+// as the plain way would not, if the rows and the factors are moderate. They return false if a
+// factor was not, and then `out` is of no use.
+using MultiplyLoop = bool (*)(const RowTile& tile, const WeightBlock& block);
+
+bool are_moderate(const float* rows, int64_t count);
 
 // For f32 weights that need no scaling, any number of panels, and up to kTallestTile rows.
 void multiply_singles(int64_t rows, const RowTile& tile, const WeightBlock& block);
 
-// For a multiple of tile_panels(rows). Null if there is no such loop.
-MultiplyLoop fused_loop_for(CodeFormat format, Scaling scaling, int64_t rows);
+// Loops that widen codes in registers, for a multiple of tile_panels(1) panels.
+struct FusedLoops {
+  int64_t tallest = 0;
+  bool scales_sums = false;
+  std::array<MultiplyLoop, 4> by_rows{};
+};
+
+// The tallest has no rows if there are none. Integer codes always need scales.
+FusedLoops fused_loops_for(CodeFormat format, Scaling scaling);
 
 }  // namespace hlite

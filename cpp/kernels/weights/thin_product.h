@@ -9,22 +9,28 @@
 
 namespace hlite {
 
+inline constexpr int64_t kMostThinRows = 32;
+
 // out[row, column] = sum over depth of rows[row, depth] * weights[depth, column], for one matrix.
 //
-// Layout:   both arrays are dense.
 // Numerics: a column's sums do not depend on the other units that `run` is given with it.
 class ThinProduct {
  public:
   struct Arrays {
-    float* out;
+    float* out;  // Dense.
     const float* rows;
+    int64_t row_count, row_stride;
+    Range depth;  // Not empty.
     Weights::Matrix weights;
+    bool is_moderate;  // What `are_moderate` says of the rows. It matters only if `scales_sums`.
   };
 
+  // It suits that many rows, and works for any number.
   ThinProduct(const Weights& weights, int64_t rows);
 
-  // Columns are dealt out in units. Only the last may be narrower.
-  int64_t unit_columns(int threads) const;
+  bool scales_sums() const { return fused_.scales_sums; }
+  // Columns are dealt out in units, into at least that many pieces. Only the last is narrower.
+  int64_t unit_columns(int64_t pieces) const;
   double nanoseconds_a_column() const { return nanoseconds_a_column_; }
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
@@ -33,24 +39,23 @@ class ThinProduct {
            std::byte* scratch) const;
 
  private:
-  // The most that one call of a loop covers.
-  struct Blocking {
-    int64_t depth, panels;
+  // A way through the weights, with the most that one call of a loop covers.
+  struct Route {
+    bool widens;
+    int64_t tallest, depth, panels;
   };
   struct Block {
     Range depth, panels;
   };
+  class Run;
 
-  Blocking choose_blocking(bool widens) const;
-  LinesAhead ahead_of(const Arrays& arrays, Block block, int64_t last_panel) const;
-  void multiply_block(const Arrays& arrays, Block block, bool widens, LinesAhead ahead,
-                      std::byte* scratch) const;
+  Route choose_route(bool widens, int64_t rows) const;
 
   const Weights& weights_;
-  int64_t rows_, row_tiles_, tile_panels_;
-  MultiplyLoop fused_ = nullptr;
+  FusedLoops fused_;
+  int64_t tile_panels_;
   int64_t direct_panels_ = 0;  // These are read without a widened copy.
-  Blocking direct_{}, widened_{};
+  Route direct_{}, widened_{};
   int64_t scratch_bytes_ = 0;
   double nanoseconds_a_column_;
 };

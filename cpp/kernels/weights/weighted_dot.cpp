@@ -15,8 +15,6 @@ namespace {
 
 static_assert(kLineColumns == kPanelColumns);
 
-constexpr int64_t kMostThinRows = 32;
-
 // Hands blocks of weights to the engine of large products.
 class WeightLines final : public LineSource {
  public:
@@ -90,8 +88,12 @@ class WeightedDotStep : public Step {
 
  private:
   void run_thin(Frame& frame, const Operands& operands, const Finisher& finisher) const {
-    const int64_t columns = weights_.columns(), unit = thin_->unit_columns(frame.threads());
-    const int64_t units = ceil_div(columns, unit), count = weights_.batches() * units;
+    const int64_t batches = weights_.batches(), depth = weights_.depth(),
+                  columns = weights_.columns();
+    const auto* const rows = reinterpret_cast<const float*>(operands.lhs);
+    const bool is_moderate = thin_->scales_sums() && are_moderate(rows, batches * rows_ * depth);
+    const int64_t unit = thin_->unit_columns(ceil_div(frame.threads(), batches));
+    const int64_t units = ceil_div(columns, unit), count = batches * units;
     const double nanoseconds = thin_->nanoseconds_a_column() * unit;
     const int64_t share = nanoseconds * count < Context::kParallelNanoseconds
                               ? count
@@ -106,8 +108,12 @@ class WeightedDotStep : public Step {
         const Range own{column_at(begin), column_at(end)};
         const ThinProduct::Arrays arrays{
             reinterpret_cast<float*>(operands.out) + batch * rows_ * columns,
-            reinterpret_cast<const float*>(operands.lhs) + batch * rows_ * weights_.depth(),
-            weights_.matrix(frame, batch)};
+            rows + batch * rows_ * depth,
+            rows_,
+            depth,
+            {0, depth},
+            weights_.matrix(frame, batch),
+            is_moderate};
         thin_->run(frame, arrays, own, column_at(share_end), scratch);
         if (finisher.is_empty()) continue;
         finisher.finish({reinterpret_cast<std::byte*>(arrays.out + own.begin), own.size(), rows_,

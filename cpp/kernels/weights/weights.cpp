@@ -12,6 +12,12 @@ using plan::WeightOp;
 // weights.
 constexpr int64_t kShortestPackedGroup = 16;
 
+constexpr auto kOnes = [] {
+  std::array<float, kPanelColumns> ones{};
+  ones.fill(1);
+  return ones;
+}();
+
 MatrixAxes axes_of(const View& view, const plan::Weights& record) {
   MatrixAxes axes;
   for (int64_t axis = 0; axis < view.rank(); ++axis) {
@@ -157,6 +163,8 @@ WeightBlock Weights::block(const Matrix& matrix, Range depth, Range panels,
   block.panels = panels.size();
   block.codes = codes_->lines(matrix.codes, depth, panels,
                               scratch + 3 * factor_bytes(block.depth, block.panels));
+  if (scaled_count_ == 0) block.scales.first = reinterpret_cast<const std::byte*>(kOnes.data());
+  block.groups.first = block.depth;
   if (adjustments_.empty()) return block;
   block.groups = {group_length_ - depth.begin % group_length_, group_length_};
   if (scaled_count_ > 1) block.zeros = factors(0, matrix, depth, panels, scratch, 1);

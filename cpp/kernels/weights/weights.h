@@ -48,7 +48,7 @@ class Weights {
     return 4 * depth * panels * kWideLineBytes;
   }
 
-  // The codes, and the factors of `scaling()`. It asks for nothing ahead.
+  // The codes, and the factors of `scaling()`, or else scales of one. It asks for nothing ahead.
   WeightBlock block(const Matrix& matrix, Range depth, Range panels, std::byte* scratch) const;
 
   // Writes the block's weights as one dense panel after another.

@@ -14,13 +14,23 @@ template <class Format, Scaling kScaling>
 void widen(std::byte* wide, const WeightBlock& given) {
   const WeightBlock block = given;  // The stores below cannot change a copy.
   for (int64_t panel = 0; panel < block.panels; ++panel) {
-    codes::Reader<Format, kScaling, 1> reader(block, panel);
+    codes::Reader<kScaling, 1> reader(block, panel);
     for (int64_t left = block.depth; left > 0;) {
       int64_t steps = reader.begin_steps(left);
+      V zeros[kLineVectors], scales[kLineVectors];
+#pragma GCC unroll 4
+      for (int at = 0; at < kLineVectors; ++at) {
+        if constexpr (kScaling == Scaling::zero_and_scale) zeros[at] = reader.zero(at);
+        if constexpr (kScaling != Scaling::none) scales[at] = reader.scale(at);
+      }
       for (left -= steps; steps > 0; --steps, wide += kWideLineBytes) {
         V line[kLineVectors];
 #pragma GCC unroll 4
-        for (int at = 0; at < kLineVectors; ++at) line[at] = reader.weights(at);
+        for (int at = 0; at < kLineVectors; ++at) {
+          line[at] = Format::widen(reader.line(at), at);
+          if constexpr (kScaling == Scaling::zero_and_scale) line[at] -= zeros[at];
+          if constexpr (kScaling != Scaling::none) line[at] *= scales[at];
+        }
 #pragma GCC unroll 4
         for (int at = 0; at < kLineVectors; ++at) store(wide + at * sizeof(V), line[at]);
         reader.next_step();
@@ -60,7 +70,7 @@ void apply(std::byte* wide, const WeightBlock& block, Formula formula) {
 
 V subtract_as_integers(V x, V bits) {
   const auto difference = (codes::Words)math::convert<int32_t>(x) - (codes::Words)bits;
-  return math::convert<float>((Vec<int32_t>)difference);
+  return codes::to_float(difference);
 }
 
 }  // namespace
