@@ -12,79 +12,138 @@ namespace hlite {
 namespace {
 
 constexpr int kTileColumns = 4;
-constexpr int kTileRows = std::min(4, kBlocking.tile_rows[kTileColumns - 1]);
+constexpr int kTileRows = kBlocking.tile_rows[kTileColumns - 1] >= 4 ? 4 : 3;
 constexpr int64_t kMostRows = 16;
 constexpr int64_t kTaskColumns = 32;
 constexpr int64_t kMostRuns = 256;  // In one block.
 constexpr int64_t kDeepestBlock = 4096;
+constexpr int64_t kNearestPrefetch = 4096;  // In bytes.
+constexpr int64_t kReusedBytes = 8192;      // Of columns that all the rows take before the next.
 
 // A stretch of depth that is contiguous in both operands.
 struct Run {
   int64_t lhs, rhs, length;
 };
 
-struct Tile {
+// A tile asks for memory `distance` after its first column, at a place for each column. They are
+// `spacing` apart, and move on by `step` with each vector.
+struct Prefetching {
+  int64_t distance, spacing, step;
+};
+
+// Some rows, and the columns that one tile after another takes.
+struct Tiles {
   Operands operands;
   const int64_t *lhs_rows, *out_rows, *rhs_columns, *out_columns;
   const int64_t* lhs_columns;  // Used only where each column has an lhs of its own.
-  int64_t rhs_ahead;           // From the columns of this tile to those of the next.
+  Range columns;
+  Prefetching prefetching;
   const Run *runs, *runs_end;
-  bool accumulate;
+  bool accumulate, is_out_contiguous;
 };
 
-template <class T, int kCount>
-HLITE_INLINE T add_lanes(Vec<T, kCount> value) {
-  if constexpr (kCount == 2) {
-    return value[0] + value[1];
+// Adds the halves of `value` until kWanted lanes are left.
+template <int kWanted, class V>
+HLITE_INLINE auto add_halves(V value) {
+  if constexpr (kLanesOf<V> == kWanted) {
+    return value;
   } else {
-    using Half = Vec<T, kCount / 2>;
-    const auto* halves = reinterpret_cast<const std::byte*>(&value);
-    return add_lanes<T, kCount / 2>(load<Half>(halves) + load<Half>(halves + sizeof(Half)));
+    return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+      return add_halves<kWanted>(
+          __builtin_shufflevector(value, value, kLane...) +
+          __builtin_shufflevector(value, value, (kLane + sizeof...(kLane))...));
+    }(std::make_integer_sequence<int, kLanesOf<V> / 2>());
+  }
+}
+
+// In each four lanes: a0 + a1, a2 + a3, b0 + b1, b2 + b3.
+template <class V>
+HLITE_INLINE V add_neighbours(V a, V b) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    constexpr auto even = [](int lane) {
+      return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2 * kLanesOf<V>;
+    };
+    return __builtin_shufflevector(a, b, even(kLane)...) +
+           __builtin_shufflevector(a, b, (even(kLane) + 1)...);
+  }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
+template <class T, int kColumns>
+HLITE_INLINE void store_sums(const Tiles& tiles, std::byte* row, int64_t first,
+                             const Vec<T>* sums) {
+  const int64_t* const columns = tiles.out_columns + first;
+  T totals[kColumns];
+  if constexpr (kColumns == 4 && sizeof(T) == 4) {
+    const auto four = add_halves<4>(
+        add_neighbours(add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3])));
+    if (tiles.is_out_contiguous) {
+      std::byte* const out = row + columns[0];
+      return store(out, tiles.accumulate ? four + load<Vec<T, 4>>(out) : four);
+    }
+    store(totals, four);
+  } else {
+#pragma GCC unroll 4
+    for (int at = 0; at < kColumns; ++at) {
+      const auto two = add_halves<2>(sums[at]);
+      totals[at] = two[0] + two[1];
+    }
+  }
+#pragma GCC unroll 4
+  for (int at = 0; at < kColumns; ++at) {
+    std::byte* const out = row + columns[at];
+    store(out, tiles.accumulate ? totals[at] + load<T>(out) : totals[at]);
   }
 }
 
 template <class T, int kRows, int kColumns, bool kSharesLhs = true>
-void multiply_tile(const Tile& tile) {
+void multiply_tiles(const Tiles& tiles) {
   using V = Vec<T>;
-  V sums[kRows * kColumns];
+  constexpr int kLefts = kSharesLhs ? kRows : kColumns;
+  for (int64_t first = tiles.columns.begin; first < tiles.columns.end; first += kColumns) {
+    V sums[kRows * kColumns];
 #pragma GCC unroll 16
-  for (V& sum : sums) sum = V{};
-  for (const Run* run = tile.runs; run != tile.runs_end; ++run) {
-    const std::byte *lhs = tile.operands.lhs + run->lhs, *rhs = tile.operands.rhs + run->rhs;
-    const auto add_vectors = [&](int64_t lanes) __attribute__((always_inline)) {
+    for (V& sum : sums) sum = V{};
+    const int64_t* const lefts = kSharesLhs ? tiles.lhs_rows : tiles.lhs_columns + first;
+    for (const Run* run = tiles.runs; run != tiles.runs_end; ++run) {
+      const std::byte *lhs = tiles.operands.lhs + run->lhs, *rhs = tiles.operands.rhs + run->rhs;
+      const Prefetching prefetching = tiles.prefetching;
+      const std::byte* ahead = rhs + tiles.rhs_columns[first] + prefetching.distance;
+      const auto add_vectors = [&](int64_t lanes) __attribute__((always_inline)) {
+        V left[kLefts];
 #pragma GCC unroll 4
-      for (int column = 0; column < kColumns; ++column) {
-        const V right = load_up_to<V>(rhs + tile.rhs_columns[column], lanes);
-        __builtin_prefetch(rhs + tile.rhs_columns[column] + tile.rhs_ahead, 0, 2);
+        for (int at = 0; at < kLefts; ++at) left[at] = load_up_to<V>(lhs + lefts[at], lanes);
 #pragma GCC unroll 4
-        for (int row = 0; row < kRows; ++row) {
-          V& sum = sums[row * kColumns + column];
-          const int64_t left = kSharesLhs ? tile.lhs_rows[row] : tile.lhs_columns[column];
-          sum = add_product(sum, load_up_to<V>(lhs + left, lanes), right);
+        for (int column = 0; column < kColumns; ++column) {
+          const V right = load_up_to<V>(rhs + tiles.rhs_columns[first + column], lanes);
+          __builtin_prefetch(ahead + column * prefetching.spacing, 0, 2);
+#pragma GCC unroll 4
+          for (int row = 0; row < kRows; ++row) {
+            V& sum = sums[row * kColumns + column];
+            sum = add_product(sum, left[kSharesLhs ? row : column], right);
+          }
         }
+      };
+      int64_t rest = run->length;
+      for (; rest >= kLanes<T>; rest -= kLanes<T>, lhs += sizeof(V), rhs += sizeof(V)) {
+        add_vectors(kLanes<T>);
+        ahead += prefetching.step;
       }
-    };
-    int64_t rest = run->length;
-    for (; rest >= kLanes<T>; rest -= kLanes<T>, lhs += sizeof(V), rhs += sizeof(V)) {
-      add_vectors(kLanes<T>);
+      if (rest > 0) add_vectors(rest);
     }
-    if (rest > 0) add_vectors(rest);
-  }
-#pragma GCC unroll 16
-  for (int at = 0; at < kRows * kColumns; ++at) {
-    std::byte* out =
-        tile.operands.out + tile.out_rows[at / kColumns] + tile.out_columns[at % kColumns];
-    const T sum = add_lanes<T, kLanes<T>>(sums[at]);
-    store(out, tile.accumulate ? sum + load<T>(out) : sum);
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      store_sums<T, kColumns>(tiles, tiles.operands.out + tiles.out_rows[row], first,
+                              sums + row * kColumns);
+    }
   }
 }
 
-using TileKernel = void (*)(const Tile&);
+using TileKernel = void (*)(const Tiles&);
 using KernelsByRows = std::array<TileKernel, kTileRows>;
 
 template <class T, int kColumns>
 constexpr KernelsByRows kKernels = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return KernelsByRows{multiply_tile<T, kRow + 1, kColumns>...};
+  return KernelsByRows{multiply_tiles<T, kRow + 1, kColumns>...};
 }(std::make_integer_sequence<int, kTileRows>());
 
 class InnerProducts : public Method {
@@ -101,7 +160,8 @@ class InnerProducts : public Method {
   int64_t width_;
   Walk out_batch_, lhs_batch_, rhs_batch_, out_columns_, lhs_columns_, rhs_columns_, lhs_depth_,
       rhs_depth_;
-  int64_t rows_, column_blocks_, run_length_;
+  int64_t rows_, column_blocks_, run_length_, columns_at_once_;
+  Prefetching prefetching_;
   std::array<int64_t, kMostRows> out_rows_, lhs_rows_, gathered_rows_;
   bool shares_lhs_, gathers_lhs_;
   KernelsByRows wide_kernels_, narrow_kernels_;
@@ -127,8 +187,8 @@ InnerProducts::InnerProducts(const Problem& problem, const ContractionAxes& dept
     wide_kernels_ = kKernels<T, kTileColumns>;
     narrow_kernels_ = kKernels<T, 1>;
     if (!shares_lhs_) {
-      wide_kernels_[0] = multiply_tile<T, 1, kTileColumns, false>;
-      narrow_kernels_[0] = multiply_tile<T, 1, 1, false>;
+      wide_kernels_[0] = multiply_tiles<T, 1, kTileColumns, false>;
+      narrow_kernels_[0] = multiply_tiles<T, 1, 1, false>;
     }
   });
   run_length_ = rhs_depth_.run_length();
@@ -136,6 +196,16 @@ InnerProducts::InnerProducts(const Problem& problem, const ContractionAxes& dept
 
   const int64_t deepest = std::min(kDeepestBlock, (kMostRuns - 1) * run_length_);
   depth_plan = DepthPlan(problem, deepest, kDeepestBlock, cut(1).count);
+  const int64_t tile_bytes = kTileColumns * depth_plan.block * width_;
+  columns_at_once_ = kTileColumns * ceil_div(kReusedBytes, tile_bytes);
+  const int64_t spacing = rhs_columns_.run_stride();
+  prefetching_ = {kTileColumns * ceil_div(kNearestPrefetch, tile_bytes) * spacing, spacing,
+                  kVectorBytes};
+  // The processor helps only if each page is asked for in order.
+  if (spacing == run_length_ * width_ && spacing < kNearestPrefetch / 2) {
+    prefetching_.spacing = kVectorBytes;
+    prefetching_.step = kTileColumns * kVectorBytes;
+  }
   if (gathers_lhs_) scratch_bytes = rows_ * depth_plan.block * width_;
   for (int64_t row = 0; row < rows_; ++row) gathered_rows_[row] = row * depth_plan.block * width_;
 
@@ -146,7 +216,8 @@ InnerProducts::InnerProducts(const Problem& problem, const ContractionAxes& dept
   const double gathering = gathers_lhs_ ? 1.5 * rows_ * length * ceil_div(column_blocks_, 16) : 0;
   cycles = 60 + 10 * runs +
            out_batch_.size() *
-               (30 + gathering + columns * (vectors * per_vector + blocks * (3 + 5 * rows_)));
+               (30 + gathering +
+                columns * (vectors * per_vector + blocks * (3 + (width_ == 4 ? 3 : 5) * rows_)));
 }
 
 const Run* InnerProducts::list_runs(Range depth, Run* runs) const {
@@ -174,11 +245,12 @@ void InnerProducts::run(const Operands& operands, TaskGrid, const Pass& pass,
                         std::byte* scratch) const {
   const Range tasks = pass.tasks, depth = pass.depth;
   Run runs[kMostRuns];
-  Tile tile{};
+  Tiles tile{};
   tile.runs = runs;
   tile.runs_end = list_runs(depth, runs);
   tile.accumulate = pass.accumulate;
-  tile.rhs_ahead = kTileColumns * rhs_columns_.run_stride();
+  tile.prefetching = prefetching_;
+  tile.is_out_contiguous = out_columns_.is_one_run() && out_columns_.run_stride() == width_;
   const int64_t* lhs_rows = gathers_lhs_ ? gathered_rows_.data() : lhs_rows_.data();
 
   int64_t batch = tasks.begin / column_blocks_, block = tasks.begin % column_blocks_;
@@ -194,18 +266,19 @@ void InnerProducts::run(const Operands& operands, TaskGrid, const Pass& pass,
     if (!shares_lhs_) lhs_columns_.fill(block * kTaskColumns, columns, lhs_columns);
     rhs_columns_.fill(block * kTaskColumns, columns, rhs_columns);
     out_columns_.fill(block * kTaskColumns, columns, out_columns);
-    for (int64_t column = 0; column < columns;) {
-      const bool is_wide = column + kTileColumns <= columns;
-      tile.lhs_columns = lhs_columns + column;
-      tile.rhs_columns = rhs_columns + column;
-      tile.out_columns = out_columns + column;
+    tile.lhs_columns = lhs_columns;
+    tile.rhs_columns = rhs_columns;
+    tile.out_columns = out_columns;
+    const int64_t wide_end = columns - columns % kTileColumns;
+    for (int64_t column = 0; column < columns; column = tile.columns.end) {
+      const bool is_wide = column < wide_end;
+      tile.columns = {column, is_wide ? std::min(wide_end, column + columns_at_once_) : columns};
       for (int64_t row = 0; row < rows_; row += kTileRows) {
         tile.lhs_rows = lhs_rows + row;
         tile.out_rows = out_rows_.data() + row;
         (is_wide ? wide_kernels_
                  : narrow_kernels_)[std::min<int64_t>(kTileRows, rows_ - row) - 1](tile);
       }
-      column += is_wide ? kTileColumns : 1;
     }
     if (++block == column_blocks_) {
       block = 0;
