@@ -39,6 +39,7 @@ class PanelArray {
   // Of the lines that `lines` gives.
   CodeFormat format() const { return format_; }
   Order order() const { return order_; }
+  int64_t step_stride() const { return step_stride_; }
   int64_t panels_in_place() const { return panels_in_place_; }
   // Whether an element stands at several indices.
   bool repeats() const { return repeats_; }

@@ -13,9 +13,11 @@ constexpr int64_t kSharedBytes = 32 << 10;    // Several tiles of rows read it i
 constexpr int64_t kStreamedBytes = 64 << 10;  // It is read once, while the next waits in L2.
 constexpr int64_t kLargeBytes = 128 << 10;    // Many rows read it from L2.
 
+constexpr int64_t kFollowedRows = 8;
+constexpr int64_t kBandBytes = 20 << 10;
 constexpr int64_t kShortestFusedGroup = 8;
 constexpr int64_t kBlocksBetweenStops = 256;
-constexpr int64_t kSmallWeightsBytes = 256 << 10;
+constexpr int64_t kSmallWeightsBytes = 128 << 10;
 constexpr double kCyclesPerNanosecond = 3, kStreamedBytesPerCycle = 6;
 
 FusedLoops choose_fused_loops(const Weights& weights, int64_t rows) {
@@ -73,7 +75,15 @@ ThinProduct::Route ThinProduct::choose_route(bool widens, int64_t rows) const {
     return Route{widens, tallest, steps, std::max(tile_panels_, panels - panels % tile_panels_)};
   };
   // Memory can follow only so many rows of a matrix side by side.
-  if (order == Order::rows) return with_depth(rows > kMostThinRows ? 128 : rows > 4 ? 32 : 16);
+  if (order == Order::rows) {
+    const int64_t least = rows > kMostThinRows ? 128
+                          : rows > 4           ? 32
+                          : rows > 2 || widens ? 16
+                                               : kFollowedRows;
+    const int64_t row_bytes = std::abs(weights_.codes().step_stride());
+    return with_depth(
+        std::max(least, std::min<int64_t>(128, kBandBytes / (row_bytes + 1) / 32 * 32)));
+  }
   const int64_t deepest = rows > kMostThinRows ? 512 : lines / tile_panels_;
   return with_depth(std::min(depth, round_up(ceil_div(depth, ceil_div(depth, deepest)), 32)));
 }
@@ -118,7 +128,15 @@ LinesAhead ThinProduct::Run::ahead_of(const Route& route, Block block) const {
   const PanelArray& codes = weights.codes();
   const auto at = [&](int64_t step, int64_t panel) {
     if (panel >= last_panel) return LinesAhead{};
-    return LinesAhead{codes.addresses(arrays.weights.codes, step, panel), last_panel - panel};
+    LinesAhead ahead{codes.addresses(arrays.weights.codes, step, panel), last_panel - panel};
+    // The processor helps only if each page is asked for in order.
+    const int64_t line_bytes = codes.format().line_bytes();
+    if (codes.order() == Order::rows && block.depth.size() > kFollowedRows &&
+        ahead.lines.step_stride == block.panels.size() * line_bytes) {
+      ahead.lines.step_stride = line_bytes;
+      ahead.lines.panel_stride = block.depth.size() * line_bytes;
+    }
+    return ahead;
   };
   if (block.depth.end < arrays.depth.end) return at(block.depth.end, block.panels.begin);
   // A single pass through whole panels need only be one tile ahead.
@@ -182,8 +200,11 @@ void ThinProduct::run(Context& context, const Arrays& arrays, Range columns, int
                       std::byte* scratch) const {
   Run run{*this, weights_, context, arrays, ceil_div(last_column, kPanelColumns), scratch};
   const int64_t end = ceil_div(columns.end, kPanelColumns);
-  const int64_t direct_end =
-      scales_sums() && !arrays.is_moderate ? 0 : std::min(end, direct_panels_);
+  int64_t direct_end = std::min(end, direct_panels_);
+  for (int64_t row = 0; fused_.scales_sums && row < arrays.row_count; ++row) {
+    const float* const first = arrays.rows + row * arrays.row_stride + arrays.depth.begin;
+    if (!are_moderate(first, arrays.depth.size())) direct_end = 0;
+  }
   int64_t panel = columns.begin / kPanelColumns;
   while (panel < direct_end) {
     const Range panels{panel, std::min(panel + direct_.panels, direct_end)};

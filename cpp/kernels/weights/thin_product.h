@@ -22,13 +22,11 @@ class ThinProduct {
     int64_t row_count, row_stride;
     Range depth;  // Not empty.
     Weights::Matrix weights;
-    bool is_moderate;  // What `are_moderate` says of the rows. It matters only if `scales_sums`.
   };
 
   // It suits that many rows, and works for any number.
   ThinProduct(const Weights& weights, int64_t rows);
 
-  bool scales_sums() const { return fused_.scales_sums; }
   // Columns are dealt out in units, into at least that many pieces. Only the last is narrower.
   int64_t unit_columns(int64_t pieces) const;
   double nanoseconds_a_column() const { return nanoseconds_a_column_; }

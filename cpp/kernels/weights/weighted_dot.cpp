@@ -6,7 +6,7 @@
 #include "kernels/contraction/contraction.h"
 #include "kernels/contraction/epilogue.h"
 #include "kernels/dense_inputs.h"
-#include "kernels/weights/thin_product.h"
+#include "kernels/weights/thin_dot.h"
 #include "kernels/weights/weights.h"
 #include "plan/weights.h"
 
@@ -78,58 +78,23 @@ class WeightedDotStep : public Step {
   }
 
   void run(Frame& frame) const override {
-    std::byte* workspace = activations_.prepare(frame, large_ ? large_->workspace_bytes() : 0);
+    std::byte* workspace =
+        activations_.prepare(frame, large_ ? large_->workspace_bytes() : thin_->workspace_bytes());
     const Operands operands{frame.data(out_), activations_.data(frame, 0), nullptr};
     const Finisher finisher(epilogue_, frame);
-    if (thin_) return run_thin(frame, operands, finisher);
+    if (thin_) return thin_->run(frame, operands, workspace, finisher);
     const WeightLines lines(weights_, frame);
     large_->run(frame, operands, workspace, &finisher, &lines);
   }
 
  private:
-  void run_thin(Frame& frame, const Operands& operands, const Finisher& finisher) const {
-    const int64_t batches = weights_.batches(), depth = weights_.depth(),
-                  columns = weights_.columns();
-    const auto* const rows = reinterpret_cast<const float*>(operands.lhs);
-    const bool is_moderate = thin_->scales_sums() && are_moderate(rows, batches * rows_ * depth);
-    const int64_t unit = thin_->unit_columns(ceil_div(frame.threads(), batches));
-    const int64_t units = ceil_div(columns, unit), count = batches * units;
-    const double nanoseconds = thin_->nanoseconds_a_column() * unit;
-    const int64_t share = nanoseconds * count < Context::kParallelNanoseconds
-                              ? count
-                              : ceil_div(count, frame.threads());
-    frame.parallel_for(count, nanoseconds, [&](int64_t begin, int64_t end, int thread) {
-      std::byte* const scratch = finisher.scratch(thread, thin_->scratch_bytes());
-      const int64_t share_end = round_up(end, share);
-      for (int64_t batch = begin / units; batch * units < end; ++batch) {
-        const auto column_at = [&](int64_t index) {
-          return std::min(std::clamp<int64_t>(index - batch * units, 0, units) * unit, columns);
-        };
-        const Range own{column_at(begin), column_at(end)};
-        const ThinProduct::Arrays arrays{
-            reinterpret_cast<float*>(operands.out) + batch * rows_ * columns,
-            rows + batch * rows_ * depth,
-            rows_,
-            depth,
-            {0, depth},
-            weights_.matrix(frame, batch),
-            is_moderate};
-        thin_->run(frame, arrays, own, column_at(share_end), scratch);
-        if (finisher.is_empty()) continue;
-        finisher.finish({reinterpret_cast<std::byte*>(arrays.out + own.begin), own.size(), rows_,
-                         columns * out_.width()},
-                        thread);
-      }
-    });
-  }
-
   View out_;
   DenseInputs activations_;
   Weights weights_;
   int64_t rows_;
   Epilogue epilogue_;
   // One of these is set.
-  std::optional<ThinProduct> thin_;
+  std::optional<ThinDot> thin_;
   std::optional<Contraction> large_;
 };
 

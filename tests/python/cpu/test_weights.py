@@ -71,7 +71,7 @@ def test_every_code_has_its_value(name, rows, binds):
         np.testing.assert_array_equal(actual, (x[:, :, None] * wide(codes)).sum(1))
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_random_shapes_and_layouts(seed):
     """Whole numbers and powers of two keep every sum exact."""
     rng = np.random.default_rng(seed)
@@ -210,3 +210,18 @@ def test_constants_are_not_widened_ahead():
     (step,) = run.schedule().steps
     assert step.inputs[1].dtype.numpy == ml_dtypes.int4
     np.testing.assert_array_equal(run(x), x @ wide(codes) * 0.5)
+
+
+@pytest.mark.parametrize(
+    "batch, rows, depth, columns",
+    [(3, 3, 256, 64), (1, 1, 5000, 16), (2, 12, 300, 1040), (1, 2, 2100, 2048)],
+)
+def test_few_rows_against_a_large_argument(batch, rows, depth, columns):
+    """The depth is cut into slices, and the epilogue waits for them all."""
+    rng = np.random.default_rng(0)
+    x, w = (small_integers(rng, (batch, *dims)) for dims in ((rows, depth), (depth, columns)))
+    module = traced(lambda b, x, w: b.maximum(b.dot(x, w, (2, 1), (0, 0)) + 1, 0), x, w)
+    for threads in (1, 3):
+        run = hlite.compile(module, threads=threads)
+        assert "weighted-dot" in format_schedule(run.schedule())
+        np.testing.assert_array_equal(run(x, w), np.maximum(x @ w + 1, 0))

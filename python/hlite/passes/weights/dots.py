@@ -12,6 +12,8 @@ from hlite.passes.weights.axes import Axis, Placed, uncut
 from hlite.passes.weights.formulas import Formula, constant_behind, find_formula
 
 _FEW_ROWS = 32
+_FEW_ROWS_FOR_SINGLES = 12
+_LEAST_STREAMED = 1 << 15
 _LEAST_COLUMNS = 8
 _LEAST_MATRIX = 1024
 _PANEL_COLUMNS = 16
@@ -64,8 +66,9 @@ def _product(activations: _Side, weights: _Side, is_swapped: bool) -> Instructio
         return None
     axes = [Axis(length) for length in weights.value.shape.dims]
     column_axes = [axes[axis] for axis in weights.free]
-    formula = find_formula(Placed(weights.value, [[x] for x in axes]), uncut(column_axes)[-1])
-    if formula is None or not _pays(formula, activations, weights, is_swapped):
+    last_column = uncut(column_axes)[-1]
+    formula = find_formula(Placed(weights.value, [[x] for x in axes]), last_column)
+    if formula is None or not _pays(formula, activations, weights, last_column, is_swapped):
         return None
 
     # Factors change least often if their axes are outermost. Otherwise the activations decide.
@@ -98,7 +101,15 @@ def _product(activations: _Side, weights: _Side, is_swapped: bool) -> Instructio
     return Instruction(op, operands, Shape(F32, op.dims))
 
 
-def _pays(formula: Formula, activations: _Side, weights: _Side, is_swapped: bool) -> bool:
+def _is_row_major(codes: Placed, last_column: Axis) -> bool:
+    """Whether a large array most likely has whole lines of columns side by side in memory."""
+    is_large = codes.value.shape.size >= _LEAST_STREAMED
+    return is_large and codes.loops[-1] is last_column and last_column.length % _PANEL_COLUMNS == 0
+
+
+def _pays(
+    formula: Formula, activations: _Side, weights: _Side, last_column: Axis, is_swapped: bool
+) -> bool:
     codes = formula.codes.value
     rows, columns = activations.count(activations.free), weights.count(weights.free)
     if codes.shape.size * (codes.shape.dtype.bits // 4 if formula.nibbles else 1) < LEAST_WEIGHTS:
@@ -106,6 +117,8 @@ def _pays(formula: Formula, activations: _Side, weights: _Side, is_swapped: bool
     is_constant = constant_behind(codes) is not None
     if not formula.is_narrow:
         if not is_constant:
+            if not formula.adjustments:
+                return rows <= _FEW_ROWS_FOR_SINGLES and _is_row_major(formula.codes, last_column)
             is_cast = [name[:5] for name, _ in formula.adjustments] == ["round"]
             return is_cast and rows <= _FEW_ROWS
         if type(codes.op) is DynamicSlice and not _pitch(codes):
