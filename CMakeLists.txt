@@ -53,6 +53,7 @@ foreach(isa IN LISTS HLITE_ISAS)
 endforeach()
 
 option(HLITE_PYTHON "Build the Python modules" ON)
+include(cmake/library.cmake)
 if(HLITE_PYTHON)
   include(cmake/modules.cmake)
   include(cmake/pjrt.cmake)

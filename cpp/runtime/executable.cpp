@@ -7,12 +7,46 @@
 namespace hlite {
 namespace {
 
+#if defined(__SANITIZE_ADDRESS__)
+constexpr int64_t kKeptBytes = 0;  // The sanitizer must see each block's exact bounds.
+#else
+constexpr int64_t kKeptBytes = 4 << 20;
+#endif
+
+// Keeps its blocks for the next call, up to `kKeptBytes`. Any more come from the pool.
+class ThreadFrame final : public Frame {
+ public:
+  using Frame::Frame;
+
+  std::byte* allocate(int64_t bytes) override {
+    if (bytes >= kKeptBytes - used_bytes_) return Frame::allocate(bytes);
+    used_bytes_ += bytes;
+    if (used_ == blocks_.size()) blocks_.emplace_back();
+    Memory& block = blocks_[used_++];
+    if (!block.data() || block.size() < bytes) block = Memory(bytes);
+    return block.data();
+  }
+
+  void end_call() {
+    Frame::end_call();
+    int64_t kept_bytes = 0;
+    for (const Memory& block : blocks_) kept_bytes += block.size();
+    if (kept_bytes > 4 * kKeptBytes) blocks_.clear();  // Other plans have left theirs.
+    used_ = used_bytes_ = 0;
+  }
+
+ private:
+  std::vector<Memory> blocks_;
+  size_t used_ = 0;
+  int64_t used_bytes_ = 0;
+};
+
 // Lends this thread's frame to a call, so that its scratch is warm and nothing is allocated. A call
 // made from inside a host step finds the frame gone, and gets a new one.
 class BorrowedFrame {
  public:
   explicit BorrowedFrame(int threads) : frame_(std::move(spare())) {
-    if (!frame_ || frame_->threads() != threads) frame_ = std::make_unique<Frame>(threads);
+    if (!frame_ || frame_->threads() != threads) frame_ = std::make_unique<ThreadFrame>(threads);
   }
   ~BorrowedFrame() {
     frame_->end_call();
@@ -22,13 +56,15 @@ class BorrowedFrame {
   Frame& operator*() const { return *frame_; }
 
  private:
-  static std::unique_ptr<Frame>& spare() {
-    thread_local std::unique_ptr<Frame> frame;
+  static std::unique_ptr<ThreadFrame>& spare() {
+    thread_local std::unique_ptr<ThreadFrame> frame;
     return frame;
   }
 
-  std::unique_ptr<Frame> frame_;
+  std::unique_ptr<ThreadFrame> frame_;
 };
+
+thread_local std::vector<bool> spare_flags;  // Borrowed in the same way.
 
 // Runs `allocate`, and says why the memory was needed if there is none.
 template <class Allocate>
@@ -98,8 +134,10 @@ bool Executable::accepts(std::span<const Argument> arguments) const {
 
 std::vector<bool> Executable::find_protected(std::span<const Argument> arguments) const {
   if (!has_donations_) return {};
-  std::vector<bool> is_protected(arguments.size());
-  std::vector<std::pair<uintptr_t, size_t>> starts;
+  std::vector<bool> is_protected = std::move(spare_flags);
+  is_protected.assign(arguments.size(), false);
+  thread_local std::vector<std::pair<uintptr_t, size_t>> starts;
+  starts.clear();
   for (size_t index = 0; index < arguments.size(); ++index) {
     const Argument& argument = arguments[index];
     is_protected[index] = slots_[1 + index].is_writable && !argument.is_writable;
@@ -129,7 +167,7 @@ void Executable::run(std::span<const Argument> arguments, Client& client) const 
 
 void Executable::run_in(Frame& frame, std::span<const Argument> arguments, Client& client) const {
   if (!accepts(arguments)) throw std::invalid_argument("the arguments do not fit the signature");
-  const std::vector<bool> is_protected = find_protected(arguments);
+  std::vector<bool> is_protected = find_protected(arguments);
   std::vector<std::byte*>& slots = frame.slots;
   slots.assign(slots_.size(), nullptr);
   for (size_t result = 0; result < signature_.results.size(); ++result) {
@@ -155,6 +193,7 @@ void Executable::run_in(Frame& frame, std::span<const Argument> arguments, Clien
       slot = arguments[index].data;
     }
   }
+  if (has_donations_) spare_flags = std::move(is_protected);
   frame.client = &client;
   frame.rng = &rng_;
   frame.begin_call(options_.timeout_seconds, [&client] { client.poll(); });

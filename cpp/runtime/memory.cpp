@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <deque>
 #include <map>
 #include <mutex>
 #include <new>
+#include <vector>
 
 #include "runtime/memory_limit.h"
 #include "runtime/view.h"
@@ -62,6 +62,11 @@ int64_t untouched_bytes(std::byte* data, int64_t bytes) {
   return page * std::ranges::count_if(states, [](PageState state) { return (state & 1) == 0; });
 }
 
+struct Block {
+  std::byte* data;
+  int64_t bytes;
+};
+
 class Pool {
  public:
   // Never destroyed: results may be freed while the process exits.
@@ -90,23 +95,29 @@ class Pool {
     return has_room(bytes);
   }
 
-  // Null if there is no room.
-  std::byte* take(int64_t bytes) {
+  // A block of at least `bytes`, whose data is null if there is no room.
+  //
+  // Each shape of a model needs other sizes. So a block serves requests down to half its size, and
+  // replaces an idle one that is up to that much smaller.
+  Block take(int64_t bytes) {
     const std::lock_guard lock(mutex_);
     // The block freed last is the likeliest to be still in cache.
-    const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
-                                    [&](const Block& block) { return block.bytes == bytes; });
-    if (found != idle_.rend()) {
-      std::byte* data = found->data;
-      idle_.erase(std::next(found).base());
-      idle_bytes_ -= bytes;
-      return data;
+    const auto waste = [&](const Block& block) -> uint64_t { return block.bytes - bytes; };
+    const auto best = std::ranges::min_element(idle_.rbegin(), idle_.rend(), {}, waste);
+    if (best != idle_.rend() && waste(*best) <= static_cast<uint64_t>(bytes)) {
+      const Block block = *best;
+      idle_.erase(std::next(best).base());
+      idle_bytes_ -= block.bytes;
+      return block;
     }
+    const auto outgrown = std::ranges::find_if(
+        idle_, [&](const Block& block) { return block.bytes < bytes && 2 * block.bytes >= bytes; });
+    if (outgrown != idle_.end()) drop(outgrown);
     // Idle blocks should not add to the peak when a large one is mapped beside them.
     shrink_to(std::max<int64_t>(most_idle_bytes_ - bytes, 0));
-    if (std::byte* data = map(bytes)) return data;
+    if (std::byte* data = map(bytes)) return {data, bytes};
     shrink_to(0);
-    return map(bytes);
+    return {map(bytes), bytes};
   }
 
   void give(std::byte* data, int64_t bytes) noexcept {
@@ -122,11 +133,6 @@ class Pool {
   }
 
  private:
-  struct Block {
-    std::byte* data;
-    int64_t bytes;
-  };
-
   std::byte* map(int64_t bytes) {
     unchecked_bytes_ += bytes;
     if (unchecked_bytes_ >= kBytesBetweenChecks) {
@@ -152,18 +158,20 @@ class Pool {
     return untouched <= spare;
   }
 
+  void drop(std::vector<Block>::iterator block) {
+    unmap(*block);
+    idle_bytes_ -= block->bytes;
+    idle_.erase(block);
+  }
+
   void shrink_to(int64_t bytes) {
-    while (idle_bytes_ > bytes || idle_.size() > kMostIdleBlocks) {
-      unmap(idle_.front());
-      idle_bytes_ -= idle_.front().bytes;
-      idle_.pop_front();
-    }
+    while (idle_bytes_ > bytes || idle_.size() > kMostIdleBlocks) drop(idle_.begin());
   }
 
   std::mutex mutex_;
   std::vector<MemoryLimit> limits_;
   std::map<std::byte*, int64_t> mapped_;  // In use or idle.
-  std::deque<Block> idle_;
+  std::vector<Block> idle_;               // The one freed last comes last.
   int64_t idle_bytes_ = 0, most_idle_bytes_ = kMostIdleBytes, unchecked_bytes_ = 0;
 };
 
@@ -178,8 +186,9 @@ bool make_room(int64_t bytes) { return Pool::instance().make_room(bytes); }
 Memory::Memory(int64_t bytes) {
   if (bytes < 0 || bytes > (int64_t{1} << 60)) throw std::bad_alloc();
   if (is_pooled(bytes)) {
-    size_ = round_up(bytes, kLargeBytes);
-    data_ = Pool::instance().take(size_);
+    const Block block = Pool::instance().take(round_up(bytes, kLargeBytes));
+    data_ = block.data;
+    size_ = block.bytes;
   } else if (void* block; posix_memalign(&block, 64, std::max<int64_t>(bytes, 1)) == 0) {
     size_ = bytes;
     data_ = static_cast<std::byte*>(block);

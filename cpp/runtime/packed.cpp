@@ -42,16 +42,8 @@ Packed find_packed(const PackedKey& key) {
   return found == registry.copies.end() ? nullptr : found->second.lock();
 }
 
-}  // namespace
-
-Packed packed_once(const PackedKey& key, const std::function<void(std::byte*)>& fill) {
-  if (Packed found = find_packed(key)) return found;
-  const auto memory = std::make_shared<Memory>(key.bytes);
-  fill(memory->data());
-  return offer_packed(key, Packed(memory, memory->data()));
-}
-
-Packed offer_packed(const PackedKey& key, Packed copy) {
+// Returns the copy to use, which is another thread's if that came first.
+Packed keep_packed(const PackedKey& key, Packed copy) {
   Registry& registry = Registry::instance();
   const std::lock_guard lock(registry.mutex);
   if (registry.copies.size() > 2 * registry.size_after_sweep) {
@@ -64,16 +56,13 @@ Packed offer_packed(const PackedKey& key, Packed copy) {
   return copy;
 }
 
-std::vector<std::pair<PackedKey, Packed>> list_packed(
-    const std::function<bool(const PackedKey&)>& wanted) {
-  Registry& registry = Registry::instance();
-  std::vector<std::pair<PackedKey, Packed>> found;
-  const std::lock_guard lock(registry.mutex);
-  for (const auto& [key, known] : registry.copies) {
-    if (!wanted(key)) continue;
-    if (Packed copy = known.lock()) found.emplace_back(key, std::move(copy));
-  }
-  return found;
+}  // namespace
+
+Packed packed_once(const PackedKey& key, const std::function<void(std::byte*)>& fill) {
+  if (Packed found = find_packed(key)) return found;
+  const auto memory = std::make_shared<Memory>(key.bytes);
+  fill(memory->data());
+  return keep_packed(key, Packed(memory, memory->data()));
 }
 
 }  // namespace hlite

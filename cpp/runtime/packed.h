@@ -27,16 +27,6 @@ using Packed = std::shared_ptr<const std::byte>;
 //
 // Sharing: plans for other shapes share it if their keys are equal, so the layout should not depend
 //          on the other operands, or on the number of threads.
-// Trust:   the bytes may come from a file, in place of `fill`. They hold values, and never anything
-//          that decides an address or the length of a loop.
 Packed packed_once(const PackedKey& key, const std::function<void(std::byte*)>& fill);
-
-// Lets `packed_once` give `copy` for as long as anyone holds it. Returns the copy that it will
-// give.
-Packed offer_packed(const PackedKey& key, Packed copy);
-
-// The copies in use whose keys are `wanted`. The caller keeps their sources alive.
-std::vector<std::pair<PackedKey, Packed>> list_packed(
-    const std::function<bool(const PackedKey&)>& wanted);
 
 }  // namespace hlite

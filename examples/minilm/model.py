@@ -38,7 +38,9 @@ def embed(weights, ids, mask):
         x += attention(weights, f"{name}.attention", x, mask)
         x = layer_norm(weights, f"{name}.attention.output.LayerNorm", x)
         hidden = linear(weights, f"{name}.intermediate.dense", x)
-        x += linear(weights, f"{name}.output.dense", jax.nn.gelu(hidden, approximate=False))
+        x += linear(
+            weights, f"{name}.output.dense", hidden * (1 + jax.lax.erf(hidden * 0.5**0.5)) / 2
+        )
         x = layer_norm(weights, f"{name}.output.LayerNorm", x)
     total = jnp.where(mask[..., None] > 0, x, 0).sum(1)
     return total / jnp.linalg.norm(total, axis=-1, keepdims=True)

@@ -20,6 +20,7 @@ from hlite.text import load, parse
 if TYPE_CHECKING:
     from hlite import cuda, debug, testing
     from hlite.api import Executable, compile, evaluate
+    from hlite.api.opening import open as open
     from hlite.api.replicas import run_replicas
     from hlite.api.sampling import multinomial
     from hlite.builder import Builder
@@ -32,6 +33,7 @@ _LAZY = {
     "Executable": "hlite.api",
     "compile": "hlite.api",
     "evaluate": "hlite.api",
+    "open": "hlite.api.opening",
     "multinomial": "hlite.api.sampling",
     "Builder": "hlite.builder",
     "Literal": "hlite.values.literal",
@@ -45,6 +47,7 @@ _LAZY = {
     "cuda": "hlite.cuda",
 }
 
+# `open` is left out, since `import *` would hide Python's own.
 __all__ = [
     "ArgumentError",
     "Builder",

@@ -17,6 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
 
 from cases import make_case, seed_texts
 from choices import Chooser
+from files import run_changed_files
 from plans import run_mutants
 from trial import run_trial
 
@@ -32,6 +33,9 @@ def parse_options():
     parser.add_argument("--seeds", type=Path, nargs="+", default=[], help="folders of module texts")
     parser.add_argument("--findings", type=Path, default=Path("build/findings"), help="a folder")
     parser.add_argument("--plans", action="store_true", help="change plans, to fuzz the loader")
+    parser.add_argument(
+        "--files", action="store_true", help="change .hlite files, for their readers"
+    )
     return parser.parse_args()
 
 
@@ -84,7 +88,7 @@ def main():
     deadline = time.monotonic() + options.seconds
     numbers = range(options.first, options.first + options.cases)
     counts = collections.Counter()
-    trial = run_mutants if options.plans else run_trial
+    trial = run_changed_files if options.files else run_mutants if options.plans else run_trial
     results = outcomes(trial, numbers, seed_texts(options.seeds), deadline)
     for number, (text, kind, content) in enumerate(results, options.first):
         counts[content if kind == "outcome" else "findings"] += 1

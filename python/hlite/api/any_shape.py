@@ -1,31 +1,32 @@
 """The executable of a module with symbolic sizes, which keeps a plan for each recent shape."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hlite.api.arguments import shape_for
 from hlite.api.executable import Executable, executable_kind
 from hlite.api.interface import result_tree
-from hlite.api.pipeline import Program, Settings, compile_program
+from hlite.api.pipeline import Settings, compile_program, for_device
 from hlite.ir import Shape
 from hlite.ir.open_module import OpenModule
 from hlite.support import limits
 from hlite.support.errors import ArgumentError, ShapeError, within_memory
 
-ReadyPrograms = Callable[[OpenModule, Settings], Program | None]
-"""Loads the plan that a file has for a module whose sizes are settled, if it has one."""
+if TYPE_CHECKING:
+    from hlite.api.opening import SavedPlans
 
 
 class AnyShapeExecutable(Executable):
     """All of its plans read the same bound arrays, and share the packed copies of those."""
 
     def __init__(
-        self, module: OpenModule, settings: Settings, ready: ReadyPrograms | None = None
+        self, module: OpenModule, settings: Settings, saved: "SavedPlans | None" = None
     ) -> None:
         self.module = module
         self._settings = settings
+        self.saved_shapes = saved.shapes if saved else ()
         result_tree(module, settings.structured)  # So that a wrong option is refused at once.
         if settings.device == "cuda":
             from hlite.cuda.core import device
@@ -38,7 +39,9 @@ class AnyShapeExecutable(Executable):
         ]
         positions = [position for _, position, _ in self._open]
         # It does not refer to `self`, so the weights are freed as soon as this executable is.
-        specialize = partial(_specialize, module, settings, ready, count(), positions)
+        specialize = partial(
+            _specialize, module, for_device(module, settings), saved, count(), positions
+        )
         self._for_shapes = lru_cache(limits.MAX_KEPT_PLANS)(specialize)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -72,7 +75,7 @@ class AnyShapeExecutable(Executable):
 def _specialize(
     module: OpenModule,
     settings: Settings,
-    ready: ReadyPrograms | None,
+    saved: "SavedPlans | None",
     streams: Iterator[int],
     positions: Sequence[int],
     *shapes: Shape,
@@ -80,6 +83,6 @@ def _specialize(
     """Only the plan is kept, and not the instructions. Each plan draws its own random numbers."""
     settled = module.narrowed({}, dict(zip(positions, shapes)))
     settings = settings._replace(stream=next(streams) % 2**32)
-    program = ready(settled, settings) if ready else None
+    program = saved.load(shapes, settled, settings) if saved else None
     program = program or compile_program(settled.specialize(settled.shapes()), settings)
     return executable_kind(settings.device)(settled, settings, program)

@@ -1,9 +1,10 @@
 """`compile`, `evaluate`, and the executable that they make."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from hlite.api.pipeline import (
     Program,
     Settings,
     compile_program,
+    for_device,
     load_schedule,
     schedule_module,
 )
@@ -23,8 +25,12 @@ from hlite.ir.calling import fill_tree
 from hlite.ir.open_module import OpenModule
 from hlite.lower.steps import Schedule
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
+from hlite.passes.encodings import Weight
 from hlite.support.core import default_threads, require_room
 from hlite.support.errors import ArgumentError, UnsupportedError, out_of_memory, within_memory
+
+if TYPE_CHECKING:
+    from hlite.api.storing import Quantization
 
 _MOST_THREADS = 1024
 
@@ -32,16 +38,24 @@ _MOST_THREADS = 1024
 class Executable:
     """A compiled module. Call it with the module's arguments, from any number of threads."""
 
+    saved_shapes: Sequence[Mapping[str, Shape]] = ()
+    """If it was opened from a file, the `shapes` that the file was saved with."""
+
     @within_memory()
     def __init__(self, module: Module, settings: Settings, program: Program | None = None) -> None:
         self.module = module
         self._settings = settings
         self._result_tree = result_tree(module, settings.structured)
-        self._run, self._result_shape = program or compile_program(module, settings)
+        self._run, self._result_shape = program or compile_program(
+            module, for_device(module, settings)
+        )
+        count = len(self._result_shape.elements) if self._result_shape.is_tuple else 1
+        if self._result_tree and count != len(module.result_types):
+            raise UnsupportedError(f"the results, {self._result_shape}, do not fit their pytree")
         self._parameters = {
             position: _parameter(module, position, shape)
             for position, shape in enumerate(module.parameter_types)
-            if position not in settings.fixed and isinstance(shape, Shape)
+            if position not in settings.weights and isinstance(shape, Shape)
         }
         # Plain arrays go straight to the core, which checks them and declines any that need work.
         self._takes_arrays = all(
@@ -61,7 +75,7 @@ class Executable:
 
     @cached_property
     def _interface(self) -> Interface:
-        return Interface(self.module, self._settings.fixed)
+        return Interface(self.module, self._settings.weights)
 
     def _arrays_of(
         self,
@@ -85,14 +99,17 @@ class Executable:
         return fill_tree(self._result_tree[0], result if self._result_shape.is_tuple else [result])
 
     @within_memory()
-    def bind(self, arguments: Any) -> "Executable":
+    def bind(self, arguments: Any, *, quantize: str | None = None) -> "Executable":
         """Fixes arguments, by position in the module or by name; the result takes the others.
 
         `arguments` may be a whole checkpoint or pytree: entries that name no parameter are passed
         over. The values are copied, so later changes to them have no effect. They become constants
         of the program, which lets it pack weights once.
+
+        With `quantize="int8"` or `"int4"`, the bound weights that only dots read are rounded to so
+        many bits, in blocks with scales. The result's `quantization` says what that changed.
         """
-        module, fixed, shapes = self.module, dict(self._settings.fixed), {}
+        module, given, shapes = self.module, {}, {}
         for position, value in self._interface.named(arguments).items():
             name = module.parameter_names[position]
             if position in self._settings.donated:
@@ -101,14 +118,55 @@ class Executable:
                 shape = shapes[position] = shape_for(
                     value, module.parameter_types[position], position
                 )
-                arrays = as_arrays(value, _parameter(module, position, shape), position)
+                given[position] = Weight(
+                    as_arrays(value, _parameter(module, position, shape), position)
+                )
             except ArgumentError as error:
                 raise self._interface.explained(error, position) from None
-            require_room(sum(array.nbytes for array in arrays), f"a copy of parameter {name}")
-            fixed[position] = [array.copy() for array in arrays]
         if isinstance(module, OpenModule):
             module = module.narrowed({}, shapes)
-        return type(self)(module, self._settings._replace(fixed=fixed))
+        weights = {**self._settings.weights, **given}
+        if quantize is not None:
+            from hlite.api.storing import quantized
+
+            weights |= quantized(module, weights, quantize)
+        for position, weight in given.items():
+            if weights[position] is weight:
+                subject = f"a copy of parameter {module.parameter_names[position]}"
+                require_room(sum(array.nbytes for array in weight.arrays), subject)
+                weights[position] = Weight([array.copy() for array in weight.arrays])
+        return type(self)(module, self._settings._replace(weights=weights))
+
+    @within_memory()
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        shapes: Sequence[Any] | Mapping[str, Any] | None = None,
+    ) -> None:
+        """Writes the module and the bound weights as one file, for `hlite.open` or the C library.
+
+        If sizes are symbolic, each of `shapes` adds a plan. C needs those.
+        It is a dictionary as for `hlite.load`, or a list with a shape for each input.
+        """
+        from hlite.api.saving import save
+
+        if not isinstance(path, str | bytes | os.PathLike):
+            raise ArgumentError(f"save takes a path, but got {type(path).__name__}")
+        shapes = self.saved_shapes if shapes is None else shapes
+        save(self.module, self._settings, os.fsdecode(path), shapes)
+
+    @property
+    def input_names(self) -> list[str]:
+        """Those of the parameters that are not bound, in the order that a call takes them."""
+        return [self.module.parameter_names[position] for position in self._interface.positions]
+
+    @property
+    def quantization(self) -> "Quantization | None":
+        """Which weights are quantized, their size, and the error that it adds; or None."""
+        from hlite.api.storing import quantization_of
+
+        return quantization_of(self.module, self._settings.weights)
 
     @cached_property
     def static_module(self) -> Module:
@@ -203,6 +261,7 @@ def evaluate(
     threads: int | None = None,
     timeout: float | None = None,
     custom_calls: Mapping[str, Handler] | None = None,
+    structured: bool = False,
 ) -> Any:
     """Runs `target` once, op by op: with no patterns, rewrites, fusion or update in place.
 
@@ -210,13 +269,14 @@ def evaluate(
         target: A module or a computation with its `arguments`, or one instruction with none.
         substitutions: Values to use for instructions, or their names, in place of their own.
         literals: Whether to return a `Literal` in the layout of the root.
+        structured: Whether results come in the pytree that the exported function gave.
     """
     substitutions = substitutions or {}
     module = as_module(target, substitutions)
     if substitutions:
         check_count(len(module.entry.parameters) - len(substitutions), len(arguments))
     settings = make_settings(module, False, "cpu", threads, timeout, (), custom_calls)
-    settings = settings._replace(structured=False)
+    settings = settings._replace(structured=structured and not literals)
     result = make_executable(module, settings)(*arguments, *substitutions.values())
     if not literals:
         return result

@@ -1,10 +1,9 @@
 """The stages between a module and a loaded plan."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from hlite.cpu.plan import LOWERING, encode, load_plan
 from hlite.cpu.regions import run_region
@@ -16,8 +15,10 @@ from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
 from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
+from hlite.passes.encodings import Weight, decoding_module, with_weights
 from hlite.passes.flatten import flatten
 from hlite.passes.weights import read_weights_as_stored
+from hlite.support.core import default_threads
 from hlite.support.gc_pause import gc_paused
 from hlite.support.machine import check_memory
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Settings(NamedTuple):
-    """`donated` and the keys of `fixed` are positions among the module's parameters."""
+    """`donated` and the keys of `weights` are positions among the module's parameters."""
 
     optimize: bool
     device: str
@@ -35,7 +36,7 @@ class Settings(NamedTuple):
     timeout: float
     donated: frozenset[int]
     custom_calls: Mapping[str, Handler]
-    fixed: Mapping[int, Sequence[np.ndarray]]
+    weights: Mapping[int, Weight]
     tf32: bool = False
     transport: "Transport | None" = None  # To the other processes, if there are any.
     structured: bool | None = None
@@ -52,12 +53,12 @@ class Program(NamedTuple):
 _OP_BY_OP = Options(optimize=False)
 
 
-def _donated_arrays(module: Module, settings: Settings) -> frozenset[int]:
+def donated_arrays(module: Module, settings: Settings) -> frozenset[int]:
     """The positions of the donated arrays among the flattened arguments of a call."""
     owners = [
         position
         for position, parameter in enumerate(module.entry.parameters)
-        if position not in settings.fixed
+        if position not in settings.weights
         for _ in range(parameter.shape.leaf_count)
     ]
     return frozenset(index for index, owner in enumerate(owners) if owner in settings.donated)
@@ -68,11 +69,14 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         from hlite.host.collectives.partitioning import check_partitioned
 
         check_partitioned(module, settings.transport.size if settings.transport else 1)
+    entry, fixed = module.entry, {at: weight.arrays for at, weight in settings.weights.items()}
+    if any(weight.encoding for weight in settings.weights.values()):
+        entry, fixed = with_weights(module, settings.weights).entry, {}
     region = flatten(
-        module.entry,
+        entry,
         run_region if settings.optimize else None,
         handled_targets=settings.custom_calls,
-        fixed=settings.fixed,
+        fixed=fixed,
         as_written=not settings.optimize,
     )
     options = LOWERING if settings.optimize else _OP_BY_OP
@@ -83,7 +87,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
     elif settings.optimize:
         cut_into_blocks(region)
         read_weights_as_stored(region)
-    return make_schedule(region, options, _donated_arrays(module, settings))
+    return make_schedule(region, options, donated_arrays(module, settings))
 
 
 def compile_program(module: Module, settings: Settings) -> Program:
@@ -100,9 +104,8 @@ def load_schedule(
     module: Module, schedule: Schedule, settings: Settings, written: Iterable[int] = ()
 ) -> Any:
     """Its steps may overwrite the donated arguments, and those at the positions `written`."""
-    process = cache(lambda: _join_grid(module, settings))
-    handlers = {**settings.custom_calls, COLLECTIVES: lambda each: process().routine(each)}
-    donated = _donated_arrays(module, settings).union(written)
+    handlers = handlers_for(module, settings)
+    donated = donated_arrays(module, settings).union(written)
     if settings.device == "cuda":
         from hlite.cuda.program import Program as CudaProgram
 
@@ -112,12 +115,34 @@ def load_schedule(
     return load_plan(encode(schedule, handlers, donated), settings.threads, settings.timeout, rank)
 
 
+def handlers_for(module: Module, settings: Settings) -> dict[str, Handler]:
+    process = cache(lambda: _join_grid(module, settings))
+    return {**settings.custom_calls, COLLECTIVES: lambda each: process().routine(each)}
+
+
+def decoded(weight: Weight, shape: Shape) -> Weight:
+    if weight.encoding is None:
+        return weight
+    plain = Settings(True, "cpu", default_threads(), math.inf, frozenset(), {}, {})
+    return Weight(build_program(decoding_module(weight, shape), plain).run(()))
+
+
+def for_device(module: Module, settings: Settings) -> Settings:
+    """Only the CPU's kernels read encoded weights. A GPU gets their values, decoded once."""
+    if settings.device == "cpu":
+        return settings
+    types: Any = module.parameter_types
+    return settings._replace(
+        weights={at: decoded(x, types[at]) for at, x in settings.weights.items()}
+    )
+
+
 def _join_grid(module: Module, settings: Settings) -> "Process":
     from hlite.host.collectives.grid import grid_for
     from hlite.host.collectives.routines import Process
     from hlite.host.collectives.threads import Hub
 
     transport = settings.transport or Hub(1).transports[0]
-    plain = settings._replace(device="cpu", donated=frozenset(), fixed={}, transport=None)
+    plain = settings._replace(device="cpu", donated=frozenset(), weights={}, transport=None)
     grid = grid_for(module, transport.size)
     return Process(grid, transport, lambda reduction: build_program(reduction, plain).run)

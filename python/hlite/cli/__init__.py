@@ -17,6 +17,7 @@ COMMANDS = (
     "run",
     "check",
     "show",
+    "pack",
     "nan",
     "trace",
     "diff",

@@ -11,6 +11,7 @@ from hlite.cli.streams import say
 from hlite.debug import Difference, diff
 from hlite.debug.differences import OTHER_SIDES
 from hlite.ir import Module
+from hlite.ir.open_module import OpenModule
 from hlite.support.errors import ArgumentError
 from hlite.text.choosing import with_shapes
 from hlite.values.made_up import fill_constants
@@ -53,7 +54,7 @@ def run(options: Namespace) -> int:
 
 def _second_module(options: Namespace, path: str, first: Module) -> Module:
     second = inputs.read_module(options, path)
-    return with_shapes(second, first.parameter_types) if second.is_symbolic else second
+    return with_shapes(second, first.parameter_types) if isinstance(second, OpenModule) else second
 
 
 def _take_second_module(options: Namespace) -> str:

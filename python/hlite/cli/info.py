@@ -1,5 +1,6 @@
-"""Show the instruction set, threads and devices in use."""
+"""Show the instruction set, threads and devices in use, or the flags for a C compiler."""
 
+import os
 import platform
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
@@ -7,15 +8,22 @@ from importlib import metadata
 import numpy as np
 
 from hlite.cuda.core import device
-from hlite.support.core import active_isa, default_threads, supported_isas
+from hlite.support.core import active_isa, core, default_threads, supported_isas
 from hlite.support.errors import Error
 
 
 def configure(parser: ArgumentParser) -> None:
-    """There are no options."""
+    parser.add_argument("--cflags", action="store_true", help="print the flags that find hlite.h")
+    parser.add_argument("--libs", action="store_true", help="print the flags that link libhlite")
 
 
 def run(options: Namespace) -> int:
+    if options.cflags or options.libs:
+        folder = os.path.dirname(os.path.abspath(core().__file__))
+        flags = [f"-I{folder}/include"] * options.cflags
+        flags += [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lhlite"] * options.libs
+        print(*[flag.replace(" ", "\\ ") for flag in flags])
+        return 0
     rows = {
         "hlite": version(),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",

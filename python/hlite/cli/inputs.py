@@ -1,10 +1,12 @@
 """The options that commands share, and the module and arguments that they name."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,16 +17,24 @@ from hlite.ir import DType, Module
 from hlite.ir.names import some_of
 from hlite.ir.open_module import OpenModule
 from hlite.passes.trees import build_tree, leaves
-from hlite.support.errors import ArgumentError
-from hlite.support.files import check_apart
+from hlite.support.errors import ArgumentError, Error
+from hlite.support.files import SAVED_MAGIC, check_apart
 from hlite.support.terminal import printable_line
 from hlite.text import load, parse
-from hlite.text.choosing import as_shape
+from hlite.text.choosing import as_shape, with_shapes
 from hlite.values.made_up import elided_constants, fill_constants, random_arguments
 
+if TYPE_CHECKING:
+    from hlite.api import Executable
+    from hlite.plan.saved.container import MappedFile
 
-def add_module_options(parser: ArgumentParser) -> None:
-    parser.add_argument("module", metavar="MODULE", help="HLO or StableHLO text; - reads the input")
+_SHAPE_HELP = "settles symbolic sizes: batch=8,length=64 or x=f32[8,784], or f32[8,784] for each"
+
+
+def add_module_options(parser: ArgumentParser, shape_help: str = _SHAPE_HELP) -> None:
+    parser.add_argument(
+        "module", metavar="MODULE", help="HLO, StableHLO or a .hlite file; - reads the input"
+    )
     parser.add_argument(
         "--entry", metavar="NAME", help="the function or computation to use (default: the main one)"
     )
@@ -33,8 +43,7 @@ def add_module_options(parser: ArgumentParser) -> None:
         action="append",
         dest="shapes",
         metavar="SHAPE",
-        help="settles symbolic sizes: batch=8,length=64 or x=f32[8,784], or else f32[8,784] once "
-        "for each argument",
+        help=shape_help,
     )
 
 
@@ -73,12 +82,61 @@ def check_outputs(options: Namespace, *paths: str | None) -> None:
 def read_module(options: Namespace, path: str | None = None) -> Module:
     """The module at `path`, or else the main one. It keeps the sizes that `--shape` leaves open."""
     path = options.module if path is None else path
-    choices: dict[str, Any] = {"entry": options.entry}
-    if options.shapes:
-        choices["shapes"] = one_choice(options.shapes)
+    if file := saved_file(options, path):
+        from hlite.cli.saved_files import SavedTemplate
+
+        module: Module = SavedTemplate(file).module()
+    else:
+        module = read_text(options, path)
+    try:
+        return with_shapes(module, one_choice(options.shapes)) if options.shapes else module
+    except Error as error:
+        raise error.at(path) from None
+
+
+def read_text(options: Namespace, path: str) -> Module:
     if path == "-":
-        return parse(read_standard_input(), filename="<stdin>", **choices)
-    return load(path, **choices)
+        return parse(_standard_input(options), filename="<stdin>", entry=options.entry)
+    return load(path, entry=options.entry)
+
+
+def saved_file(options: Namespace, path: str | None = None) -> "MappedFile | None":
+    """None unless the module is a .hlite file. Reading the start of a pipe would use that up."""
+    path, start = options.module if path is None else path, b""
+    if path == "-":
+        start = _standard_input(options)
+    elif os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            start = file.read(len(SAVED_MAGIC))
+    if not start.startswith(SAVED_MAGIC):
+        return None
+    if options.entry:
+        raise ArgumentError("a .hlite file has one function", fix="leave out --entry", place=path)
+    from hlite.plan.saved.container import MappedFile
+
+    return MappedFile(start, "<stdin>") if path == "-" else MappedFile.at(path)
+
+
+def _standard_input(options: Namespace) -> bytes:
+    if "standard_input" not in options:
+        options.standard_input = read_standard_input()
+    return options.standard_input
+
+
+def read_weights(executable: "Executable", paths: Sequence[str]) -> dict[int, np.ndarray]:
+    """The arrays in those files, by the positions of the parameters that are not bound yet."""
+    module, given, names = executable.module, _Given(paths), executable.input_names
+    positions = list(map(module.parameter_index, names))
+    arrays, unused = given.place(names, lambda name: positions.index(module.parameter_index(name)))
+    if unused and len(unused) == len(given.by_name):
+        raise module.names.unknown(unused[0])
+    weights = {
+        position: given.typed(array, module.parameter_types[position].dtype, name)
+        for position, name, array in zip(positions, names, arrays)
+        if array is not None
+    }
+    given.report_assumed_types()
+    return weights
 
 
 def load_module(options: Namespace, path: str | None = None) -> Module:
@@ -102,14 +160,7 @@ def load_program(options: Namespace) -> tuple[Module, list[Any]]:
     given = _Given(options.files)
     module = read_module(options)
     if isinstance(module, OpenModule):
-        names, types = module.parameter_names, module.parameter_types
-        arrays = given.assign(names, module.parameter_index, complete=not options.random)
-        shapes = {
-            position: as_shape(given.typed(array, types[position].dtype, names[position]))
-            for position, array in enumerate(arrays)
-            if array is not None
-        }
-        module = with_example_sizes(module.narrowed({}, shapes))
+        module = with_example_sizes(_narrowed(module, given, complete=not options.random))
     if options.random:
         module = with_random_constants(module, options.seed)
     arguments = _arguments(module, given, options.seed if options.random else None)
@@ -139,10 +190,13 @@ class _Given:
             self.in_order += in_order
             self.by_name |= by_name
 
-    def assign(
-        self, names: Sequence[str], find: Callable[[str], int], *, complete: bool
-    ) -> list[np.ndarray | None]:
-        """An array for each of `names`: named ones go where `find` says, the rest fill the gaps."""
+    def place(
+        self, names: Sequence[str], find: Callable[[str], int]
+    ) -> tuple[list[np.ndarray | None], list[str]]:
+        """An array for each of `names`: named ones go where `find` says, the rest fill the gaps.
+
+        Also gives the names that no parameter has.
+        """
         slots: list[np.ndarray | None] = [None] * len(names)
         unused = []
         for name, array in self.by_name.items():
@@ -157,16 +211,17 @@ class _Given:
         gaps = [index for index, array in enumerate(slots) if array is None]
         for index, array in zip(gaps, self.in_order):
             slots[index] = array
-        missing = [names[index] for index in gaps[len(self.in_order) :]]
-        if len(self.in_order) > len(gaps) or (missing and (complete or unused)):
-            count = len(names) - len(gaps) + len(self.in_order)
-            message = f"Expected {len(names)} argument{'s' * (len(names) != 1)}, but got {count}."
-            if missing:
-                message += f" Missing: {some_of(missing)}."
-            if unused:
-                message += f" No parameter is named {some_of(unused)}."
-            fix = "give a file for each, or use --random" if missing else None
-            raise ArgumentError(message, fix=fix)
+        if (surplus := len(self.in_order) - len(gaps)) > 0:
+            raise _wrong_count(len(names), len(names) + surplus, [], unused)
+        return slots, unused
+
+    def assign(
+        self, names: Sequence[str], find: Callable[[str], int], *, complete: bool
+    ) -> list[np.ndarray | None]:
+        slots, unused = self.place(names, find)
+        missing = [name for name, array in zip(names, slots) if array is None]
+        if missing and (complete or unused):
+            raise _wrong_count(len(names), len(names) - len(missing), missing, unused)
         return slots
 
     def typed(self, array: np.ndarray, dtype: DType, parameter: str) -> np.ndarray:
@@ -193,6 +248,29 @@ class _Given:
                 f"reading them as {dtype} for {some_of(names)}",
                 file=sys.stderr,
             )
+
+
+def _wrong_count(expected: int, given: int, missing: list[str], unused: list[str]) -> ArgumentError:
+    message = f"Expected {expected} argument{'s' * (expected != 1)}, but got {given}."
+    if missing:
+        message += f" Missing: {some_of(missing)}."
+    if unused:
+        message += f" No parameter is named {some_of(unused)}."
+    return ArgumentError(message, fix="give a file for each, or use --random" if missing else None)
+
+
+def _narrowed(module: OpenModule, given: _Given, complete: bool) -> OpenModule:
+    if not module.is_symbolic:
+        return module
+    names, types = module.parameter_names, module.parameter_types
+    shapes = {
+        position: as_shape(given.typed(array, types[position].dtype, names[position]))
+        for position, array in enumerate(
+            given.assign(names, module.parameter_index, complete=complete)
+        )
+        if array is not None
+    }
+    return module.narrowed({}, shapes)
 
 
 def _arguments(module: Module, given: _Given, seed: int | None) -> list[Any]:

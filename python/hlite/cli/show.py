@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from hlite.api.executable import schedule_of
 from hlite.cli import inputs
+from hlite.ir.open_module import OpenModule
 from hlite.lower.listing import format_schedule
 from hlite.support.errors import ShapeError
 from hlite.support.terminal import printable
@@ -23,9 +24,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     module = inputs.read_module(options)
     is_plain = not (options.plan or options.cuda)
-    if is_plain and module.is_symbolic:  # HLO cannot say that a size is open.
+    if is_plain and isinstance(module, OpenModule):  # As it was written, and without any weights.
         with suppress(ShapeError):
-            print(printable(str(module)).rstrip())
+            print(printable(str(module.template)).rstrip())
             return 0
     module = inputs.with_example_sizes(module)
     if is_plain:

@@ -31,6 +31,7 @@ from hlite.ir.ops import (
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.emitter import Emitter, Rule
 from hlite.passes.folds import reduce_as_fold, sum_as_fold
+from hlite.passes.rows import select_before_decoding
 
 Operands = tuple[Instruction, ...]
 R = TypeVar("R", bound=Rule)
@@ -280,3 +281,6 @@ def scatter_one_block(e: Emitter, op: Scatter, shape: Shape, xs: Operands) -> In
         old = e.emit(Slice(starts, limits, (1,) * shape.rank), array)
         block = e.elementwise(str(combiner), old, block)
     return e.emit(DynamicUpdateSlice(), array, block, *[e.scalar(start, S64) for start in starts])
+
+
+rewrite(Gather, DynamicSlice, Slice)(select_before_decoding)

@@ -1,6 +1,6 @@
 """Writes the records of `schema` as the words that cpp/runtime/plan_reader.h reads."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -31,17 +31,34 @@ class Plan(NamedTuple):
 def write_plan(schedule: Schedule, steps: Sequence[Step], donated: Container[int]) -> Plan:
     """`steps` are a device's form of the schedule's own."""
     writer = PlanWriter(len(schedule.arguments))
+    writer.record(signature_of(schedule, donated))
+    writer.block(steps)
+    shared = writer.host_types.union([x.dtype for x in (*schedule.arguments, *schedule.results)])
+    return Plan(_all_words(writer), writer.constants, writer.imports, dtype_table(shared))
+
+
+def signature_of(schedule: Schedule, donated: Container[int]) -> Signature:
     parameters = [
         Parameter(Array(view.dtype, view.dims), position in donated)
         for position, view in enumerate(schedule.arguments)
     ]
     results = [Result(Array(x.dtype, x.dims), x.buffer.home.argument) for x in schedule.results]
-    writer.record(Signature(schedule.arena_bytes, parameters, results))
-    writer.block(steps)
-    shared = writer.host_types.union([x.dtype for x in (*schedule.arguments, *schedule.results)])
-    dtypes = {_TYPE_CODES[dtype]: dtype.numpy for dtype in shared}
-    words = np.array([VERSION, *_name_table(list(writer.names)), *writer.words], np.int64)
-    return Plan(words, writer.constants, writer.imports, dtypes)
+    return Signature(schedule.arena_bytes, parameters, results)
+
+
+def write_record(record: Record) -> np.ndarray:
+    """A record that has no views, in place of a plan's signature and steps."""
+    writer = PlanWriter(0)
+    writer.record(record)
+    return _all_words(writer)
+
+
+def dtype_table(dtypes: Iterable[DType]) -> dict[int, np.dtype]:
+    return {_TYPE_CODES[dtype]: dtype.numpy for dtype in dtypes}
+
+
+def _all_words(writer: "PlanWriter") -> np.ndarray:
+    return np.array([VERSION, *_name_table(list(writer.names)), *writer.words], np.int64)
 
 
 def _name_table(names: list[str]) -> list[int]:

@@ -130,7 +130,7 @@ def test_it_pickles_and_evaluates_and_says_what_needs_sizes(text):
 def test_the_weights_go_with_the_executable(text):
     run = hlite.compile(hlite.parse(text)).bind(PARAMS)
     run(*inputs(1, 2))
-    weights = weakref.ref(run._settings.fixed[1][0])
+    weights = weakref.ref(run._settings.weights[1].arrays[0])
     del run
     assert weights() is None
 

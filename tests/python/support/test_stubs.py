@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 BINDINGS = Path(__file__).parents[3] / "cpp" / "bindings"
-PACKAGES = {"core": "hlite._cpu", "executor": "hlite._cuda"}
+PACKAGES = {"core": "hlite._cpu", "saved": "hlite._cpu", "executor": "hlite._cuda"}
 
 
 def assert_declares(stub, actual):

@@ -1,0 +1,137 @@
+"""Chooses how the weights of dots are stored: in the tiles that kernels read, and in few bits."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from hlite.api.pipeline import decoded
+from hlite.cpu.regions import run_region
+from hlite.ir import BF16, F16, F32, Module, Shape
+from hlite.ir.open_module import OpenModule
+from hlite.passes.dynamic_shapes import pad_dynamic_shapes
+from hlite.passes.encodings import Encoding, Weight
+from hlite.passes.flatten import flatten
+from hlite.passes.weight_uses import Use, dot_uses
+from hlite.support.core import require_room
+from hlite.support.errors import ArgumentError, ShapeError
+from hlite.support.gc_pause import gc_paused
+from hlite.support.machine import format_bytes
+from hlite.values.quantizing import quantize
+
+Weights = Mapping[int, Weight]
+
+_BITS = {"int8": 8, "int4": 4}
+_LEAST_WEIGHTS = 8192
+_PANEL_COLUMNS = 16  # The CPU reads panels of so many columns where they lie.
+_BLOCK = 32
+
+
+class Quantization(NamedTuple):
+    """`errors` has, by name, the root mean square of a weight's errors over that of its values.
+
+    The sizes are those of all the bound weights, quantized or not.
+    """
+
+    errors: dict[str, float]
+    bytes_before: int
+    bytes_after: int
+
+    def __str__(self) -> str:
+        errors, worst = self.errors, max(self.errors, key=self.errors.__getitem__)
+        mean = sum(errors.values()) / len(errors)
+        return (
+            f"{len(errors)} weight(s) are quantized, so all take {format_bytes(self.bytes_after)} "
+            f"in place of {format_bytes(self.bytes_before)}. Their relative error is "
+            f"{mean:.2%} on average, and {errors[worst]:.2%} in {worst}"
+        )
+
+
+def quantization_of(module: Module, weights: Weights) -> Quantization | None:
+    types: Any = module.parameter_types
+    errors, before, after = {}, 0, 0
+    for position, (arrays, encoding) in sorted(weights.items()):
+        size = sum(array.nbytes for array in arrays)
+        before, after = before + (types[position].nbytes if encoding else size), after + size
+        if encoding and encoding.bits:
+            errors[module.parameter_names[position]] = encoding.error
+    return Quantization(errors, before, after) if errors else None
+
+
+def tiled(module: Module, weights: Weights) -> Weights:
+    """The same values, laid out so that a process which maps them need not pack them."""
+    try:
+        uses = _uses(module, {at: x for at, x in weights.items() if x.encoding is None})
+    except ShapeError:  # No sizes were chosen, and none that we made up will do.
+        return weights
+    stored = dict(weights)
+    for position, (shape, use) in uses.items():
+        encoding = _layout(shape, use, None)[0]
+        if not use.is_left and encoding.order != tuple(sorted(encoding.order)):
+            require_room(shape.nbytes, "a copy of the weights")
+            stored[position] = Weight(
+                [encoding.tiles_of(weights[position].arrays[0]).copy()], encoding
+            )
+    return stored
+
+
+def quantized(module: Module, weights: Weights, kind: str) -> Weights:
+    """Those that can be quantized, and are not yet."""
+    if kind not in _BITS:
+        raise ArgumentError(f"quantize is {kind!r:.80}", fix='use "int8", "int4" or None')
+    exact = {at: x for at, x in weights.items() if not (x.encoding and x.encoding.bits)}
+    stored = {}
+    for position, (shape, use) in _uses(module, exact).items():
+        encoding, block_axis = _layout(shape, use, _block_for(shape.dims[use.summed[-1]]))
+        bits = _BITS[kind] if encoding.tile_dims[-1] % 2 == 0 else 8
+        tiles = encoding.tiles_of(decoded(weights[position], shape).arrays[0])
+        require_room(shape.size, "quantized weights")
+        if found := quantize(tiles, block_axis, bits):
+            stored[position] = Weight(found.arrays, encoding._replace(bits=bits, error=found.error))
+    return stored
+
+
+def _uses(module: Module, weights: Weights) -> dict[int, tuple[Shape, Use]]:
+    shapes = {
+        position: shape
+        for position in weights
+        if isinstance(shape := module.parameter_types[position], Shape)
+        and shape.dtype in (F32, BF16, F16)
+        and shape.size >= _LEAST_WEIGHTS
+        and not shape.dynamic
+    }
+    if not shapes:
+        return {}
+    with gc_paused():
+        example = module.example() if isinstance(module, OpenModule) else module
+        entry = pad_dynamic_shapes(example)[0].entry
+        uses = {each.origin: use for each, use in dot_uses(flatten(entry, run_region)).items()}
+    found = {position: uses.get(entry.parameters[position]) for position in shapes}
+    return {position: (shapes[position], use) for position, use in found.items() if use}
+
+
+def _block_for(length: int) -> int:
+    """The divisor nearest to the usual size, unless that makes the scales too many."""
+    divisors = [
+        size for size in range(_BLOCK // 2, min(length, 8 * _BLOCK) + 1) if length % size == 0
+    ]
+    return min(divisors, key=lambda size: abs(size - _BLOCK), default=length)
+
+
+def _layout(shape: Shape, use: Use, block: int | None) -> tuple[Encoding, int]:
+    """Also gives the axis of the tiles along which a block lies."""
+    dims = shape.dims
+    free = [axis for axis in range(shape.rank) if axis not in use.outer + use.summed]
+    last = max([axis for axis in free if dims[axis] > 1], default=None)
+    column = (
+        last if last is not None and dims[last] % _PANEL_COLUMNS == 0 and not use.is_table else None
+    )
+    inner = {use.summed[-1]: block, column: _PANEL_COLUMNS}
+    sizes: dict[tuple[int, int], int] = {}  # By axis, and whether it is the inner of two parts.
+    for axis, length in enumerate(dims):
+        part = inner.get(axis)
+        sizes |= {(axis, 0): length // part, (axis, 1): part} if part else {(axis, 0): length}
+    parts = order = list(sizes)
+    if column is not None:
+        order = [(axis, 0) for axis in (*sorted(use.outer), *free)]
+        order += [part for part in parts if part[0] in use.summed] + [(column, 1)]
+    encoding = Encoding(tuple(sizes.values()), tuple(map(parts.index, order)))
+    return encoding, order.index((use.summed[-1], 1)) if block else 0

@@ -1,0 +1,134 @@
+"""Weights that are stored otherwise than their parameter is: in tiles, or as codes with scales."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hlite.ir import F32, S4, S8, S32, U8, Computation, Instruction, Module, Op, Shape, ops
+from hlite.ir import dtype_from_numpy as dtype_of
+from hlite.ir.copying import copy_graph, copy_of
+from hlite.passes.trees import array_shapes
+from hlite.support.errors import UnsupportedError
+
+
+class Encoding(NamedTuple):
+    """The weight is reshaped to `split`, and then transposed by `order`. That gives its tiles.
+
+    With no `bits`, the tiles are its one array. Otherwise its arrays are integer codes of that many
+    bits, and scales, which have size 1 along the axis of a block. `error` is what that adds: the
+    root mean square of the differences, over that of the weights.
+    """
+
+    split: tuple[int, ...]
+    order: tuple[int, ...]
+    bits: int = 0
+    error: float = 0.0
+
+    @property
+    def tile_dims(self) -> tuple[int, ...]:
+        return tuple([self.split[axis] for axis in self.order])
+
+    @property
+    def inverse_order(self) -> tuple[int, ...]:
+        return tuple(map(self.order.index, range(len(self.order))))
+
+    def tiles_of(self, weight: np.ndarray) -> np.ndarray:
+        return weight.reshape(self.split).transpose(self.order)
+
+    def code_shape(self) -> Shape:
+        """Two codes of four bits share a byte, and the first is in its low half."""
+        dims = self.tile_dims
+        return Shape(S8, dims) if self.bits == 8 else Shape(U8, (*dims[:-1], dims[-1] // 2))
+
+
+class Weight(NamedTuple):
+    """A bound parameter. With no encoding, it has an array for each of its leaves."""
+
+    arrays: Sequence[np.ndarray]
+    encoding: Encoding | None = None
+
+
+def with_weights(module: Module, weights: Mapping[int, Weight]) -> Module:
+    """The module that has constants in place of the parameters at those positions."""
+    if module.dynamic_bindings:
+        raise UnsupportedError("a module with dynamic bindings cannot take weights as constants")
+    entry, added, parameters, given = module.entry, list[Instruction](), list[Instruction](), []
+    for position, old in enumerate(entry.parameters):
+        if position in weights:
+            new = _Decoder(old, added).value_of(weights[position])
+        else:
+            new = copy_of(old, ())
+            new.op = ops.Parameter(len(parameters), old.shape)
+            parameters.append(new)
+        given.append((old, new))
+    copies = copy_graph(entry.instructions, given, copy_of)
+    others = list(copies.values())[len(given) :]
+    instructions = [*parameters, *added, *others]
+    result = module.with_entry(
+        Computation(entry.name, instructions, parameters, copies[entry.root])
+    )
+    names = enumerate(module.parameter_names)
+    result.parameter_names = tuple(name for position, name in names if position not in weights)
+    return result
+
+
+def decoding_module(weight: Weight, shape: Shape) -> Module:
+    """Takes nothing, and gives the weight's value."""
+    parameter = Instruction(ops.Parameter(0, shape), (), shape, "weight")
+    entry = Computation("decode", [parameter], [parameter], parameter)
+    return with_weights(Module("decode", entry), {0: weight})
+
+
+class _Decoder:
+    def __init__(self, parameter: Instruction, added: list[Instruction]) -> None:
+        self._parameter, self._added = parameter, added
+
+    def value_of(self, weight: Weight) -> Instruction:
+        shape = self._parameter.shape
+        if weight.encoding is None:
+            value = self._plain(shape, list(weight.arrays)[::-1])
+        else:
+            value = self._decoded(shape, weight.arrays, weight.encoding)
+        value.name = self._parameter.name
+        return value
+
+    def _emit(self, op: Op, *operands: Instruction) -> Instruction:
+        name = f"{self._parameter.name}.{op.opcode}.{len(self._added)}"
+        shape = op.infer(*[each.shape for each in operands])
+        self._added.append(Instruction(op, operands, shape, name, None, self._parameter.metadata))
+        return self._added[-1]
+
+    def _plain(self, shape: Shape, arrays: list[np.ndarray]) -> Instruction:
+        if shape.is_tuple:
+            return self._emit(ops.Tuple(), *[self._plain(each, arrays) for each in shape.elements])
+        array = arrays.pop()
+        value = self._emit(ops.Constant.of(array) if shape.is_array else ops.AfterAll())
+        for axis in shape.dynamic:
+            size = self._emit(ops.Constant.of(arrays.pop()))
+            value = self._emit(ops.SetDimensionSize(axis), value, size)
+        return value
+
+    def _decoded(
+        self, shape: Shape, arrays: Sequence[np.ndarray], encoding: Encoding
+    ) -> Instruction:
+        emit, dims = self._emit, encoding.tile_dims
+        tiles = emit(ops.Constant.of(arrays[0]))
+        if encoding.bits == 4:
+            tiles = emit(ops.Reshape(dims), emit(ops.BitcastConvert(S4), tiles))
+        if encoding.bits:
+            kept = tuple(axis for axis, size in enumerate(arrays[1].shape) if size == dims[axis])
+            scales = emit(ops.Constant.of(arrays[1].reshape([dims[axis] for axis in kept])))
+            if dtype_of(arrays[1].dtype) is not F32:
+                scales = emit(ops.Convert(F32), scales)
+            factors = emit(ops.Convert(F32), tiles), emit(ops.Broadcast(dims, kept), scales)
+            tiles = emit(ops.ELEMENTWISE["multiply"], *factors)
+            if shape.dtype is not F32:
+                tiles = emit(ops.Convert(shape.dtype), tiles)
+        return emit(ops.Reshape(shape.dims), emit(ops.Transpose(encoding.inverse_order), tiles))
+
+
+def plain_shapes(shape: Shape) -> list[Shape]:
+    """Those of the arrays of a weight that has no encoding: a bounded axis adds its true size."""
+    leaves = zip(shape.leaves(), array_shapes(shape))
+    return [x for leaf, own in leaves for x in (own.static, *[Shape(S32)] * len(leaf.dynamic))]
