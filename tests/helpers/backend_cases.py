@@ -413,6 +413,20 @@ def each_device_calls_back():
 
 
 @case
+def a_sharding_inside_a_program_can_be_asked_for():
+    shardings, tiles = [], []
+
+    @jax.jit
+    def function(x):
+        jax.debug.inspect_array_sharding((2 * x).T, callback=shardings.append)
+        jax.debug.callback(lambda tile: tiles.append(float(tile.sum())), x + 1, partitioned=True)
+
+    function(placed(GRID, ("x", "y")))
+    assert shardings[0].is_equivalent_to(NamedSharding(square(), P(None, ("x", "y"))), 2)
+    assert tiles == (GRID + 1).sum(1).tolist()
+
+
+@case
 def one_device_fails():
     def fail_on_one(x):
         time.sleep(0.01)

@@ -128,11 +128,7 @@ class _Tiles:
     """Where each device's tile of one array is."""
 
     def __init__(self, tile: Shape, sharding: Sharding) -> None:
-        starts = [sharding.numbers(digits) * size for digits, size in zip(sharding.axes, tile.dims)]
-        self._places: list[Any] = [
-            (*[slice(each[d], each[d] + size) for each, size in zip(starts, tile.dims)], ...)
-            for d in range(sharding.devices)
-        ]
+        self._places = sharding.places(tile.dims)
         self._terms = sharding.numbers(sharding.unreduced).tolist()
         keys = list(zip(self._terms, sharding.tiles().tolist()))
         self._sources = [keys.index(key) for key in sorted(set(keys))]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,14 @@ class Sharding(NamedTuple):
     def tiles(self) -> np.ndarray:
         """Each device's tile, counted in C order."""
         return self.numbers([digit for digits in self.axes for digit in digits])
+
+    def places(self, tile: Sequence[int]) -> list[Any]:
+        """For each device, the NumPy index of its tile, which has these sizes."""
+        starts = [(self.numbers(digits) * size).tolist() for digits, size in zip(self.axes, tile)]
+        return [
+            (*[slice(own[device], own[device] + size) for own, size in zip(starts, tile)], ...)
+            for device in range(self.devices)
+        ]
 
     def groups(self, digits: Sequence[Digit]) -> tuple[tuple[int, ...], ...]:
         """The devices that differ only in `digits`, in the order of what those spell."""

@@ -7,16 +7,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-from jax._src import compilation_cache, compiler, distributed, xla_bridge
-from jaxlib import _jax, xla_client
+from jax._src import compiler, distributed, xla_bridge
+from jaxlib import xla_client
 
 from hlite.jax import hooks
+from hlite.jax.adjustments import adjust_jax, is_ours
 from hlite.jax.programs import program_for
 from hlite.jax.versions import serving_this_jax
 from hlite.support.core import core
 from hlite.support.errors import ArgumentError, Error, UnsupportedError
 
 _NAME = "hlite"
+_FOREIGN_TARGET_FIX = (
+    "hlite runs no code that was built for XLA's FFI: use jax.pure_callback, "
+    "or hlite.jax.jit with custom_calls"
+)
 _config: Any = jax.config
 
 
@@ -30,10 +35,6 @@ def install() -> None:
             fix="call hlite.jax.install() before anything uses jax.numpy or jax.devices, "
             "or run with JAX_PLATFORMS=hlite",
         )
-
-
-def is_ours(client: Any) -> bool:
-    return _NAME in client.platform_version
 
 
 def register() -> None:
@@ -52,9 +53,7 @@ def _load_plugin() -> None:
     xla_client.load_pjrt_plugin_with_c_api(_NAME, core().pjrt_api(hooks))
     xla_client.initialize_pjrt_plugin(_NAME)
     compiler.backend_compile_and_load = _compiling_first(compiler.backend_compile_and_load)
-    compilation_cache.is_cache_used = _only_with_a_folder(compilation_cache.is_cache_used)
-    importer = _jax.dlpack_managed_tensor_to_buffer
-    _jax.dlpack_managed_tensor_to_buffer = _copying_afterwards(importer)
+    adjust_jax()
 
 
 def _make_client() -> Any:
@@ -92,29 +91,10 @@ def _compiling_first(compile_and_load: Callable[..., Any]) -> Callable[..., Any]
         try:
             program = program_for(module, device_ids, host_callbacks)
         except Error as error:
+            if "custom_calls" in (error.fix or ""):
+                error.fix = _FOREIGN_TARGET_FIX
             raise jax.errors.JaxRuntimeError(f"{hooks.status_of(error)[1]}: {error}") from None
         with hooks.stand_in(program, module) as stand_in:
             return backend.compile_and_load(stand_in, executable_devices, options)
 
     return compile
-
-
-def _only_with_a_folder(is_cache_used: Callable[..., bool]) -> Callable[..., bool]:
-    """JAX works out a key even for a cache that is nowhere, in more time than hlite compiles in."""
-
-    def is_used(backend: Any) -> bool:
-        has_folder = compilation_cache.is_persistent_cache_enabled()
-        return (has_folder or not is_ours(backend)) and is_cache_used(backend)
-
-    return is_used
-
-
-def _copying_afterwards(from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
-    """jaxlib asks a plugin for this copy in a way that jaxlib itself refuses."""
-
-    def imported(tensor: Any, device: Any, stream: Any, copy: Any = None, *others: Any) -> Any:
-        if not (copy and is_ours(device.client)):
-            return from_dlpack(tensor, device, stream, copy, *others)
-        return jax.device_put(from_dlpack(tensor, device, stream, False, *others), may_alias=False)
-
-    return imported

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hlite.ir import Instruction, ops
 from hlite.support.errors import ExecutionError, UnsupportedError
 
 _TARGETS = "xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"
+_ON_BUFFERS = "xla_buffer_python_cpu_callback"
 
 
 class CallbackError(ExecutionError):
@@ -31,7 +32,16 @@ def callback_handlers(callbacks: Sequence[Callable[..., Any]]) -> dict[str, Hand
             )
         return _host_function(callbacks[int(index[1])], instruction)
 
-    return dict.fromkeys(_TARGETS, OwnHandler(prepare)) if callbacks else {}
+    handlers: dict[str, Handler] = dict.fromkeys(_TARGETS, OwnHandler(prepare))
+    return handlers | {_ON_BUFFERS: OwnHandler(_refuse_buffers)} if callbacks else {}
+
+
+def _refuse_buffers(instruction: Instruction) -> NoReturn:
+    raise UnsupportedError(
+        f"buffer_callback ({_ON_BUFFERS}) needs XLA's own buffers",
+        fix="use jax.pure_callback or io_callback",
+        place=f"%{instruction.name}",
+    )
 
 
 def _host_function(callback: Callable[..., Any], instruction: Instruction) -> Callable[..., None]:

@@ -39,22 +39,25 @@ _STATUSES = {
 
 @contextmanager
 def stand_in(program: Program, mlir: Any) -> Iterator[Any]:
-    """An empty module with the results of `mlir`, which `compile` answers with `program`.
+    """An empty module with the signature of `mlir`, which `compile` answers with `program`.
 
     jaxlib would copy and serialize the real one, and expand special functions on the way.
     """
-    results = list(map(str, main_of(mlir).attributes["function_type"].value.results))
-    names = [f"%{index}" for index in range(len(results))]
-    arguments = ", ".join(map(": ".join, zip(names, results)))
-    returned = f"{', '.join(names)} : {', '.join(results)}" if results else ""
+    types = main_of(mlir).attributes["function_type"].value
+    arguments = ", ".join(
+        f"%{index}: {each}" + " {jax.buffer_donor = true}" * (index in program.donated)
+        for index, each in enumerate(types.inputs)
+    )
+    results, body = ", ".join(map(str, types.results)), "return"
+    if count := len(types.results):
+        names = ", ".join(f"%r#{index}" for index in range(count))
+        call = f"%r:{count} = stablehlo.custom_call @x() : () -> ({results})"
+        body = f"{call} return {names} : {results}"
     ticket = next(_tickets)
     _waiting[ticket] = program
     try:
-        yield ir.Module.parse(
-            f"module @hlite_ticket_{ticket}_ {{"
-            f"func.func @main({arguments}) -> ({', '.join(results)}) {{ return {returned} }} }}",
-            mlir.context,
-        )
+        main = f"func.func @main({arguments}) -> ({results}) {{ {body} }}"
+        yield ir.Module.parse(f"module @hlite_ticket_{ticket}_ {{ {main} }}", mlir.context)
     finally:
         del _waiting[ticket]
 

@@ -61,9 +61,9 @@ def read_signature(mlir: Any, text: str, devices: int) -> Signature:
                 fix="leave jax_use_shardy_partitioner on",
             )
         if not all("?" not in str(x.get("sdy.sharding", "?")) for x in given + made):
-            mlir = _propagated(mlir)
+            mlir = propagated(mlir)
             given, made = _attributes(main_of(mlir))
-        meshes = _meshes(mlir)
+        meshes = meshes_of(mlir)
     parameters = [_placement(*each, meshes, devices) for each in zip(types.inputs, given)]
     results = [_placement(*each, meshes, devices) for each in zip(types.results, made)]
     return Signature(parameters, results, frozenset(donated))
@@ -77,7 +77,7 @@ def _attributes(main: Any) -> list[list[dict[str, Any]]]:
     return found
 
 
-def _propagated(mlir: Any) -> Any:
+def propagated(mlir: Any) -> Any:
     """A copy in which Shardy has chosen the shardings that were left open, as it does for XLA."""
     with mlir.context:
         copy = mlir.operation.clone(ip=False)
@@ -87,7 +87,7 @@ def _propagated(mlir: Any) -> Any:
     return copy
 
 
-def _meshes(mlir: Any) -> dict[str, Any]:
+def meshes_of(mlir: Any) -> dict[str, Any]:
     found = [each.attributes for each in mlir.body.operations if each.operation.name == "sdy.mesh"]
     return {x["sym_name"].value: read_attribute(Scanner(str(x["mesh"]))) for x in found}
 
@@ -112,7 +112,9 @@ def _placement(
     if not any(sharding.axes):
         return placement._replace(sharding=_REPLICATED)
     return placement._replace(
-        sharding=_serialized(sharding), cuts=sharding.cuts, tiles=sharding.tiles().tolist()
+        sharding=op_sharding(sharding).SerializeToString(),
+        cuts=sharding.cuts,
+        tiles=sharding.tiles().tolist(),
     )
 
 
@@ -129,7 +131,9 @@ def _check_layout(mode: str) -> None:
 _REPLICATED = b"\x08\x00"  # An xla.OpSharding that states its default type, so as not to be empty.
 
 
-def _serialized(sharding: Sharding) -> bytes:
+def op_sharding(sharding: Sharding) -> Any:
+    if not any(sharding.axes):
+        return xla_client.OpSharding()
     copies = sharding.devices // prod(sharding.cuts)
     proto = xla_client.OpSharding()
     proto.type = xla_client.OpSharding.Type.OTHER
@@ -137,4 +141,4 @@ def _serialized(sharding: Sharding) -> bytes:
     positions = sharding.numbers([(1, sharding.devices)])
     proto.tile_assignment_devices = np.lexsort([positions, sharding.tiles()]).tolist()
     proto.replicate_on_last_tile_dim = copies > 1
-    return proto.SerializeToString()
+    return proto

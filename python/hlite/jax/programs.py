@@ -34,13 +34,13 @@ class Program:
         self.fingerprint = f"{hash(text):x}"
         self.device_ids = device_ids
         self.device_assignment = _device_assignment(device_ids)
-        self.parameters, self.results, donated = read_signature(mlir, text, len(device_ids))
+        self.parameters, self.results, self.donated = read_signature(mlir, text, len(device_ids))
 
         def settings_for(module: Module) -> Settings:
             if module.replica_count > 1:
                 raise UnsupportedError("the backend runs partitions, but not replicas")
             self.name = module.name
-            return make_settings(module, True, "cpu", None, None, donated, None)
+            return make_settings(module, True, "cpu", None, None, self.donated, None)
 
         def build(module: Module, settings: Settings) -> Any:
             padded, result = pad_dynamic_shapes(module)
@@ -93,6 +93,10 @@ class _Recent:
         self, mlir: Any, device_ids: tuple[int, ...], callbacks: Sequence[Callable]
     ) -> Program:
         text = text_of(mlir)
+        if len(device_ids) > 1 and ("@InspectSharding" in text or "@xla_ffi_partitioned" in text):
+            from hlite.jax.inspecting import answer_inspections
+
+            callbacks = answer_inspections(mlir, len(device_ids), callbacks)
         if callbacks or len(text) > self._LONGEST_TEXT:
             return Program(mlir, text, device_ids, callbacks)
         key = text, device_ids

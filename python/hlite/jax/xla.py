@@ -7,7 +7,7 @@ import numpy as np
 from jax.extend.backend import get_compile_options
 from jaxlib import _jax, xla_client
 
-from hlite.jax.backend import is_ours
+from hlite.jax.adjustments import is_ours
 
 
 @functools.cache

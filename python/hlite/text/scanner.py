@@ -1,9 +1,7 @@
 """A cursor over HLO text, which also turns positions into error messages."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hlite.support.errors import Error, ParseError
 
@@ -113,11 +111,18 @@ class Scanner:
             error.message += f"\n  {excerpt}\n  {' ' * (position - first)}^"
         return error.at(f"{self.filename}:{line}:{position - start + 1}")
 
-    @contextmanager
-    def blaming(self, position: int) -> Iterator[None]:
-        """Places any error that has no place yet at `position`."""
-        try:
-            yield
-        except Error as error:
-            self.place(error, position)
-            raise
+    def blaming(self, position: int) -> "_Blame":
+        """A context that places any error that has no place yet at `position`."""
+        return _Blame(self, position)
+
+
+class _Blame(NamedTuple):
+    scanner: Scanner
+    position: int
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Error):
+            self.scanner.place(error, self.position)

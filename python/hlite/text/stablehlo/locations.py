@@ -22,6 +22,8 @@ class Locations:
 
     def decode(self, location: str) -> Source:
         """The outermost name and the first file position, which is a call stack's innermost."""
+        if not location:
+            return Source()
         name, seen = None, set()
         pending = [_PART.finditer(location)]
         while pending:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from hlite.support.errors import ParseError, UnsupportedError
-from hlite.text.stablehlo import pretty
+from hlite.text.stablehlo import plain, pretty
 from hlite.text.stablehlo.attributes import read_attribute, read_dictionary, read_typed_attribute
 from hlite.text.stablehlo.dense import read_hex
 from hlite.text.stablehlo.names import full_name
@@ -109,13 +109,18 @@ class Parser(Scanner):
             body, location = line[1], ""
         parts = _SPLIT_AT_VALUES(body)
         key, names = tuple(parts[::2]), parts[1::2]
-        if form := self._forms.get(key):
+        form = self._forms.get(key)
+        if not form and not self.aliases and (form := plain.recall(key)):
+            self._forms[key] = form
+        if form:
             self.position, count = line.end(), len(form.groups)
             return Operation(form, names[:count], names[count:], line.start(), location)
         operation = self._operation()
         is_whole_line = self.position == line.end() and not operation.regions
         if is_whole_line and operation.results + operation.operands == names:
             self._forms[key] = operation.form
+            if not self.aliases:
+                plain.remember(key, operation.form)
         return operation
 
     def _operation(self) -> Operation:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hlite.support.errors import ParseError
+from hlite.text.stablehlo import plain
 from hlite.text.stablehlo.attributes import (
     Attributes,
     read_attribute,
@@ -124,7 +125,8 @@ def _signature(parser: Parser, form: Form) -> None:
 
 def _keyword_attributes(parser: Parser, form: Form) -> None:
     if parser.accept("attributes"):
-        form.attributes.update(read_dictionary(parser))
+        known = plain.numbers(parser)
+        form.attributes.update(read_dictionary(parser) if known is None else known)
 
 
 def _module(parser: Parser, operation: Operation) -> None:
@@ -142,6 +144,9 @@ def _function(parser: Parser, operation: Operation) -> None:
         return declared
 
     attributes = operation.form.attributes
+    if (arguments := plain.function_head(parser, attributes)) is not None:
+        operation.regions = [parser.function_body(arguments)]
+        return
     of_results: list[Attributes] = []
     if visibility := parser.match(_VISIBILITY):
         attributes["sym_visibility"] = visibility[1]
@@ -158,6 +163,9 @@ def _function(parser: Parser, operation: Operation) -> None:
 
 
 def _return(parser: Parser, operation: Operation) -> None:
+    if listed := plain.returned(parser):
+        operation.operands, operation.form.operand_types = listed
+        return
     parser.attributes(operation.form)
     if parser.sees("%"):
         operation.operands = parser.separated(parser.value)

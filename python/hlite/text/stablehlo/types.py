@@ -92,6 +92,7 @@ def _fits(shape: Shape, declared: Type) -> bool:
     return len(declared.dims) == shape.rank and all(a is None or a == b for a, b in sizes)
 
 
+@lru_cache(maxsize=256)
 def element_type(spelling: str) -> DType | None:
     name = re.sub(r"^s?i", "s", spelling).replace("ui", "u").lower()
     dtype = _SPELLINGS.get(spelling) or DTYPES.get(name)
@@ -99,7 +100,7 @@ def element_type(spelling: str) -> DType | None:
 
 
 @lru_cache(maxsize=1024)
-def _tensor(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
+def tensor_type(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
     if (dtype := element_type(element)) is None:
         if element.startswith(("!", "complex<", "vector<")) or re.fullmatch(
             r"[su]?i\d+|tf32", element
@@ -124,7 +125,7 @@ def _tensor(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
 
 def read_type(scanner: Scanner) -> Type:
     if found := _PLAIN_TENSOR.match(scanner.text, scanner.position):
-        plain = _tensor(found[2], found[3])
+        plain = tensor_type(found[2], found[3])
         scanner.position = found.end()
         return plain
     if scanner.sees("!") and (alias := scanner.alias()):
@@ -175,7 +176,7 @@ def _read_tensor(scanner: Scanner) -> Type:
         scanner.position = start
         return ForeignType(f"tensor{scanner.bracketed()}")
     scanner.expect(">")
-    return _tensor("".join(sizes), element.spelling, bounds)
+    return tensor_type("".join(sizes), element.spelling, bounds)
 
 
 def _read_bounds(scanner: Scanner) -> tuple[str, ...] | None:
@@ -220,7 +221,7 @@ def sees_function_type(scanner: Scanner) -> bool:
 def read_function_type(scanner: Scanner) -> FunctionType:
     """`(operands) -> results`."""
     if found := _PLAIN_FUNCTION.match(scanner.text, scanner.position):
-        *operands, result = [_tensor(*each) for each in _PLAIN_TENSORS.findall(found[1])]
+        *operands, result = [tensor_type(*each) for each in _PLAIN_TENSORS.findall(found[1])]
         scanner.position = found.end()
         return FunctionType(operands, [result])
     if sees_function_type(scanner) and (alias := scanner.alias()):

@@ -1,0 +1,75 @@
+"""Small changes to JAX, made only when hlite becomes its backend."""
+
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax._src import compilation_cache
+from jax._src.interpreters import mlir
+from jaxlib import _jax, xla_client
+
+INSPECTORS: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] = (
+    weakref.WeakValueDictionary()
+)
+"""The functions that await a value's sharding, by the key that stands for each in a module."""
+
+_USES_OF_A_CONTEXT = 10  # It keeps every constant that was ever made in it.
+
+
+def is_ours(client: Any) -> bool:
+    return "hlite" in client.platform_version
+
+
+def adjust_jax() -> None:
+    compilation_cache.is_cache_used = _only_with_a_folder(compilation_cache.is_cache_used)
+    _jax.dlpack_managed_tensor_to_buffer = _copying_afterwards(_jax.dlpack_managed_tensor_to_buffer)
+    xla_client.encode_inspect_sharding_callback = _noting(
+        xla_client.encode_inspect_sharding_callback
+    )
+    if not hasattr(mlir, "_thread_local_context"):  # Later releases do this themselves.
+        mlir.make_ir_context = _reusing(mlir.make_ir_context)
+
+
+def _only_with_a_folder(is_cache_used: Callable[..., bool]) -> Callable[..., bool]:
+    """JAX works out a key even for a cache that is nowhere, in more time than hlite compiles in."""
+
+    def is_used(backend: Any) -> bool:
+        has_folder = compilation_cache.is_persistent_cache_enabled()
+        return (has_folder or not is_ours(backend)) and is_cache_used(backend)
+
+    return is_used
+
+
+def _copying_afterwards(from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
+    """jaxlib asks a plugin for this copy in a way that jaxlib itself refuses."""
+
+    def imported(tensor: Any, device: Any, stream: Any, copy: Any = None, *others: Any) -> Any:
+        if not (copy and is_ours(device.client)):
+            return from_dlpack(tensor, device, stream, copy, *others)
+        return jax.device_put(from_dlpack(tensor, device, stream, False, *others), may_alias=False)
+
+    return imported
+
+
+def _reusing(make_context: Callable[[], Any]) -> Callable[[], Any]:
+    """A new MLIR context takes longer than lowering and compiling a small program in it."""
+    own = threading.local()
+
+    def context() -> Any:
+        if not getattr(own, "uses_left", 0):
+            own.context, own.uses_left = make_context(), _USES_OF_A_CONTEXT
+        own.uses_left -= 1
+        return own.context
+
+    return context
+
+
+def _noting(encode: Callable[[Any], bytes]) -> Any:
+    def encoded(inspector: Callable[[Any], None]) -> bytes:
+        key = encode(inspector)
+        INSPECTORS[key] = inspector
+        return key
+
+    return encoded

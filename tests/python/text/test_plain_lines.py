@@ -1,0 +1,53 @@
+"""The shortcuts for text as MLIR prints it must read just what the parser does."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hlite
+from hlite.text.stablehlo import plain
+
+
+def _model(x, indices):
+    y = jax.lax.fori_loop(0, 3, lambda i, x: jnp.where(x > i, x, 1.5 * x), x)
+    picked = jax.lax.conv_general_dilated(y[None, None], y[None, None, :2], (1,), "SAME")[0, 0]
+    return {"a": picked[indices].sum(), "b": (jnp.fft.fft(y), jax.lax.top_k(y, 2))}
+
+
+def _text(size, dtype=np.float32, **options):
+    return jax.jit(_model).lower(np.ones(size, dtype), np.arange(size - 1)).as_text(**options)
+
+
+def _facts(module):
+    sources = [x.source for each in module.computations for x in each.instructions]
+    return str(module), module.parameter_names, module.result_names, sources
+
+
+@pytest.mark.parametrize("debug_info", [False, True])
+def test_lines_of_other_sizes_and_types_are_recalled_rightly(monkeypatch, debug_info):
+    hlite.parse(_text(4, np.float16))
+    text = _text(7, debug_info=debug_info)
+    with_shortcuts = _facts(hlite.parse(text))
+    for name in "recall", "function_head", "returned", "numbers":
+        monkeypatch.setattr(plain, name, lambda *arguments: None)
+    assert with_shortcuts == _facts(hlite.parse(text))
+
+
+def _broadcast(dims, operand="2"):
+    return f"""func.func @main(%x: tensor<2xi32>) -> tensor<2x2xi32> {{
+  %y = stablehlo.broadcast_in_dim %x, dims = {dims} : (tensor<{operand}xi32>) -> tensor<2x2xi32>
+  return %y : tensor<2x2xi32>
+}}"""
+
+
+def test_an_alias_means_what_its_own_text_says():
+    for axis, expected in (0, [[1, 1], [2, 2]]), (1, [[1, 2], [1, 2]]):
+        module = hlite.parse(f"#axes = array<i64: {axis}>\n{_broadcast('#axes')}")
+        assert hlite.evaluate(module, np.int32([1, 2])).tolist() == expected
+
+
+def test_a_recalled_line_is_checked():
+    hlite.parse(_broadcast("[0]"))
+    with pytest.raises(hlite.ShapeError, match=r"<text>:2:.*declared as s32\[3\]"):
+        hlite.parse(_broadcast("[0]", operand="3"))
