@@ -25,11 +25,14 @@ class Run final : public hlite::Client {
 
   void run() {
     const auto& parameters = program_.executable().signature().parameters;
+    for (size_t index = 0; index < parameters.size(); ++index) {
+      if (is_donated(index)) check_passed_once(index);
+    }
     std::vector<Argument> arguments;
     arguments.reserve(parameters.size());
-    for (const auto& [array, is_donated] : parameters) {
-      const size_t index = arguments.size();
-      const bool is_writable = is_donated && take(index);
+    for (size_t index = 0; index < parameters.size(); ++index) {
+      const plan::Array& array = parameters[index].array;
+      const bool is_writable = is_donated(index) && take(index);
       arguments.push_back({array.type, array.dims, wholes_[index].get(), is_writable});
     }
     program_.executable().run(arguments, *this);
@@ -71,9 +74,22 @@ class Run final : public hlite::Client {
     return program_.parameters[index].join(shards);
   }
 
+  bool is_donated(size_t index) const {
+    return program_.executable().signature().parameters[index].is_donated &&
+           !std::ranges::count(request_.options->non_donatable_input_indices, index);
+  }
+
+  // A copy would serve, but XLA refuses this, and so a script that did it would run only here.
+  void check_passed_once(size_t index) const {
+    if (wholes_[index].use_count() <= 2 && request_.num_devices == 1) return;
+    const std::span buffers(request_.argument_lists[0], request_.num_args);
+    if (std::ranges::count(buffers, buffers[index]) > 1) {
+      refuse("argument " + std::to_string(index) + " is donated, and is also passed as another");
+    }
+  }
+
   // Deletes a donated argument's buffers. Returns whether nothing else can see its memory.
   bool take(size_t index) {
-    if (std::ranges::count(request_.options->non_donatable_input_indices, index)) return false;
     bool is_borrowed = false;
     for (size_t device = 0; device < request_.num_devices; ++device) {
       Contents& contents = request_.argument_lists[device][index]->contents;

@@ -163,9 +163,8 @@ def donation():
         step(old, X)
     view = np.asarray(new)
     assert (step(new, X) == 3 * X).all() and (view == 2 * X).all()
-    twice = jnp.arange(1000)
-    mixed = jax.jit(lambda x, y: x + y[::-1], donate_argnums=0)(twice, twice)
-    assert (mixed == 999).all()
+    with pytest.raises((RuntimeError, ValueError), match="also passed"):
+        step(*[jnp.asarray(X)] * 2)
 
 
 @case
