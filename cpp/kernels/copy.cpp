@@ -91,6 +91,7 @@ void StridedCopy::run(Context& context, std::byte* target, const std::byte* sour
 void StridedCopy::run_blocks(std::byte* target, const std::byte* source, int64_t begin,
                              int64_t end) const {
   if (block_count_ == 1) return copy_plane_(target, source, rows_, columns_);
+  const bool planes_are_blocks = row_blocks_ * column_blocks_ == 1;
   for (int64_t block = begin; block < end; ++block) {
     const int64_t column = block % column_blocks_ * block_columns_;
     int64_t rest = block / column_blocks_;
@@ -107,6 +108,14 @@ void StridedCopy::run_blocks(std::byte* target, const std::byte* source, int64_t
     rows.length = std::min(block_rows_, rows_.length - row);
     columns.length = std::min(block_columns_, columns_.length - column);
     copy_plane_(target + to * width_, source + from * width_, rows, columns);
+    if (!planes_are_blocks) continue;
+    // The planes that follow along the next axis are found without dividing.
+    const CopyAxis stack = outer_.back();
+    const int64_t last = std::min(end, round_up(block + 1, stack.length)) - 1;
+    for (; block < last; ++block) {
+      to += stack.target_stride, from += stack.source_stride;
+      copy_plane_(target + to * width_, source + from * width_, rows, columns);
+    }
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "simd/lanes.h"
+#include "simd/shuffles.h"
 #include "simd/transpose.h"
 #include "simd/vec.h"
 
@@ -12,11 +14,87 @@ struct Bits128 {
   uint64_t low, high;
 };
 
+// Narrow elements use 16-byte vectors, within which processors can move any lane anywhere.
+template <class T>
+constexpr int kShuffled = sizeof(T) < 4 ? 16 / sizeof(T) : kLanes<T>;
+
+// The functions up to `copy_strided` copy the first part of what they are given, and say how much.
+
+// Rows of kColumns lie end to end in the target. A column is contiguous in the source, or repeats.
+template <class T, int kColumns>
+int64_t weave_rows(std::byte* target, const std::byte* source, CopyAxis rows, CopyAxis columns) {
+  using V = Vec<T, kShuffled<T>>;
+  constexpr int64_t kWidth = sizeof(T);
+  int64_t row = 0;
+  [&]<int... kColumn>(std::integer_sequence<int, kColumn...>) {
+    const auto top = [=](int column) { return source + column * columns.source_stride * kWidth; };
+    const auto put = [&](const V(&parts)[kColumns]) __attribute__((always_inline)) {
+      (store(target + row * kColumns * kWidth + kColumn * sizeof(V), weave<kColumn>(parts)), ...);
+    };
+    if (rows.source_stride == 0) {
+      const V parts[] = {splat<V>(load<T>(top(kColumn)))...};
+      for (; row + kLanesOf<V> <= rows.length; row += kLanesOf<V>) put(parts);
+    } else {
+      for (; row + kLanesOf<V> <= rows.length; row += kLanesOf<V>) {
+        put({load<V>(top(kColumn) + row * kWidth)...});
+      }
+    }
+  }(std::make_integer_sequence<int, kColumns>());
+  return row;
+}
+
+// Columns are contiguous in the target, and kStep apart in the source.
+template <class T, int kStep>
+int64_t pick_columns(std::byte* target, const std::byte* source, CopyAxis rows, CopyAxis columns) {
+  using V = Vec<T, kShuffled<T>>;
+  constexpr int64_t kWidth = sizeof(T), N = kLanesOf<V>;
+  // A load also covers the gap after its last element, which the very last element lacks.
+  const int64_t whole = (columns.length - (kStep > 0)) / N * N;
+  for (int64_t row = 0; row < rows.length; ++row) {
+    std::byte* to = target + row * rows.target_stride * kWidth;
+    const std::byte* from = source + row * rows.source_stride * kWidth;
+    for (int64_t column = 0; column < whole; column += N) {
+      if constexpr (kStep < 0) {
+        const V backwards = load<V>(from - (column + N - 1) * kWidth);
+        store(to + column * kWidth, swap_lanes<N - 1>(backwards));
+      } else {
+        [&]<int... kPart>(std::integer_sequence<int, kPart...>) {
+          const V parts[] = {load<V>(from + (column * kStep + kPart * N) * kWidth)...};
+          store(to + column * kWidth, pick_lanes<kStep, 0>(parts));
+        }(std::make_integer_sequence<int, kStep>());
+      }
+    }
+  }
+  return whole;
+}
+
 // A c64 is aligned to 4 bytes only, so elements move by `load` and `store`.
 template <class T>
 void copy_strided(std::byte* target, const std::byte* source, CopyAxis rows, CopyAxis columns) {
   constexpr int64_t kWidth = sizeof(T);
+  const auto skip = [&](CopyAxis& axis, int64_t done) {
+    axis.length -= done;
+    target += done * axis.target_stride * kWidth;
+    source += done * axis.source_stride * kWidth;
+  };
+  if constexpr (kWidth <= 8) {
+    if (rows.length >= kShuffled<T> && rows.target_stride == columns.length &&
+        columns.target_stride == 1 && (rows.source_stride == 0 || rows.source_stride == 1)) {
+      if (columns.length == 2) skip(rows, weave_rows<T, 2>(target, source, rows, columns));
+      if (columns.length == 3) skip(rows, weave_rows<T, 3>(target, source, rows, columns));
+      if (columns.length == 4) skip(rows, weave_rows<T, 4>(target, source, rows, columns));
+    }
+  }
   if (columns.length < 8 && rows.length > columns.length) std::swap(rows, columns);
+  if constexpr (kWidth <= 8) {
+    if (columns.length > kShuffled<T> && columns.target_stride == 1) {
+      const int64_t step = columns.source_stride;
+      if (step == -1) skip(columns, pick_columns<T, -1>(target, source, rows, columns));
+      if (step == 2) skip(columns, pick_columns<T, 2>(target, source, rows, columns));
+      if (step == 3) skip(columns, pick_columns<T, 3>(target, source, rows, columns));
+      if (step == 4) skip(columns, pick_columns<T, 4>(target, source, rows, columns));
+    }
+  }
   for (int64_t row = 0; row < rows.length; ++row) {
     std::byte* to = target + row * rows.target_stride * kWidth;
     const std::byte* from = source + row * rows.source_stride * kWidth;
@@ -34,7 +112,9 @@ void copy_rows(std::byte* target, const std::byte* source, CopyAxis rows, CopyAx
   using V = Vec<T>;
   constexpr int64_t kWidth = sizeof(T);
   const int64_t rest = columns.length % kLanes<T>, whole = (columns.length - rest) * kWidth;
-  if (kVectorBytes < 64 && whole == 0) return copy_strided<T>(target, source, rows, columns);
+  if (whole == 0 && (kVectorBytes < 64 || columns.length <= 4)) {
+    return copy_strided<T>(target, source, rows, columns);
+  }
   for (int64_t row = 0; row < rows.length; ++row) {
     std::byte* to = target + row * rows.target_stride * kWidth;
     const std::byte* from = source + row * rows.source_stride * kWidth;
@@ -55,8 +135,7 @@ void copy_rows(std::byte* target, const std::byte* source, CopyAxis rows, CopyAx
 // Rows are contiguous in the target, and columns in the source.
 template <class T>
 void copy_transposed(std::byte* target, const std::byte* source, CopyAxis rows, CopyAxis columns) {
-  // Narrow elements use 16-byte vectors, whose squares fit in registers.
-  constexpr int kSide = sizeof(T) < 4 ? 16 / sizeof(T) : kLanes<T>;
+  constexpr int kSide = kShuffled<T>;
   constexpr int64_t kWidth = sizeof(T);
   using V = Vec<T, kSide>;
   if (rows.length < kSide || columns.length < kSide) {

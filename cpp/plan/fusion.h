@@ -14,11 +14,12 @@ enum class Part { prologue, body, epilogue };
 // How a value is made. A loop and a fold have a name, and a read and a point an input.
 //
 // A point is one element, where it lies. A fold's operands are its values and its start.
-enum class Action { loop, fold, read, point, repeat, count };
+// `ASSEMBLE` reads an assembly. `LOOK_UP` takes its input's elements at s32 places, clamped.
+enum class Action { loop, fold, read, point, repeat, count, assemble, look_up };
 
 // Its register lies at `offset`, and its elements have `width` bytes.
 //
-// `item` is the position of its name or its input. Its operands are earlier values, or else zero.
+// `item` is the position of its name, input or assembly. Operands are earlier values, or zero.
 struct StripValue {
   Action action;
   Part part;
@@ -31,7 +32,7 @@ struct StripValue {
   int64_t third;
 
   static StripValue read(PlanReader& reader) {
-    return {static_cast<Action>(reader.index(6)),
+    return {static_cast<Action>(reader.index(8)),
             static_cast<Part>(reader.index(3)),
             static_cast<Level>(reader.index(3)),
             reader.natural(),
@@ -55,6 +56,26 @@ struct StripOutput {
   }
 };
 
+struct Piece {
+  std::vector<int64_t> corner;
+  View view;
+
+  static Piece read(PlanReader& reader) {
+    return {reader.list([&] { return reader.natural(); }), reader.view()};
+  }
+};
+
+// An array of two axes or more, which its pieces fill.
+struct Assembly {
+  std::vector<int64_t> dims;
+  std::vector<Piece> pieces;
+
+  static Assembly read(PlanReader& reader) {
+    return {reader.list([&] { return reader.natural(); }),
+            reader.list([&] { return Piece::read(reader); })};
+  }
+};
+
 // Works on elements that are [outer, folded, inner] in C order. Values are in running order.
 struct StripCode {
   int64_t outer;
@@ -65,6 +86,7 @@ struct StripCode {
   std::vector<View> inputs;
   std::vector<StripValue> values;
   std::vector<StripOutput> outputs;
+  std::vector<Assembly> assemblies;
 
   static StripCode read(PlanReader& reader) {
     return {reader.natural(),
@@ -74,7 +96,8 @@ struct StripCode {
             reader.list([&] { return reader.name(); }),
             reader.list([&] { return reader.view(); }),
             reader.list([&] { return StripValue::read(reader); }),
-            reader.list([&] { return StripOutput::read(reader); })};
+            reader.list([&] { return StripOutput::read(reader); }),
+            reader.list([&] { return Assembly::read(reader); })};
   }
 };
 

@@ -21,14 +21,14 @@ std::vector<int64_t> shuffled_strides(const std::vector<int64_t>& dims, std::mt1
 }
 
 TEST(StridedCopy, MatchesAPlainLoopOnTransposesBroadcastsAndReversals) {
-  constexpr int64_t kLengths[] = {1, 2, 3, 16, 17, 67, 131};
+  constexpr int64_t kLengths[] = {1, 2, 3, 4, 16, 17, 67, 131};
   std::mt19937 random(1);
   Context context(3);
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < 900; ++trial) {
     const int64_t width = 1 << trial % 5;
     std::vector<int64_t> dims(random() % 4);
     int64_t size = 1;
-    for (int64_t& dim : dims) size *= dim = kLengths[random() % (size > 1000 ? 4 : 7)];
+    for (int64_t& dim : dims) size *= dim = kLengths[random() % (size > 1000 ? 5 : 8)];
     const auto target_strides = shuffled_strides(dims, random);
     auto source_strides = shuffled_strides(dims, random);
     int64_t first = 0;

@@ -48,6 +48,8 @@ TEST(Folds, MatchPlainLoops) {
   check_fold<uint32_t, uint32_t>("or.u32", 0, [](auto a, auto b) { return a | b; });
   check_fold<float, float>("maximum.f32", -5, larger);
   check_fold<double, double>("minimum.f64", 900, smaller);
+  check_fold<uint8_t, uint8_t>("maximum.u8", 9, larger);
+  check_fold<uint8_t, uint8_t>("minimum.u8", 200, smaller);
   check_fold<int32_t, int32_t>("minimum.s32", 900, smaller);
   check_fold<uint64_t, uint64_t>("maximum.u64", 0, larger);
 }

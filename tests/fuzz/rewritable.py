@@ -202,7 +202,40 @@ def stack(p, x):
     return make(ops.Concatenate(cut), *(make(layer, each) for each in layers))
 
 
-_COMPUTING = [*[programs.elementwise] * 3, programs.convert, programs.view, programs.view, regroup]
+def repeat(p, x):
+    """Each index of an axis twice or thrice in a row."""
+    x = p.at_least(x, 1)
+    dims, axis, count = x.shape.dims, p.choose.randrange(x.shape.rank), p.choose.randint(2, 3)
+    kept = tuple(each + (each > axis) for each in range(len(dims)))
+    wider = make(ops.Broadcast((*dims[: axis + 1], count, *dims[axis + 1 :]), kept), x)
+    longer = make(ops.Reshape((*dims[:axis], dims[axis] * count, *dims[axis + 1 :])), wider)
+    return repeat(p, longer) if p.choose.chance(0.4) else longer
+
+
+def gather_elements(p, x):
+    """As many as `x` has, of which some axes may be batches."""
+    choose, axes = p.choose, range(x.shape.rank)
+    batching = choose.subset(axes, 0.2)
+    others = [axis for axis in axes if axis not in batching]
+    indexed, at = choose.shuffled(choose.subset(others, 0.8)), choose.randint(0, len(axes))
+    dims = (*x.shape.dims[:at], len(indexed), *x.shape.dims[at:])
+    indices = p.value(Shape(choose.index_type(), dims))
+    paired = tuple(axis + (axis >= at) for axis in batching)
+    op = ops.Gather((), tuple(others), indexed, at, (1,) * len(axes), batching, paired)
+    return make(op, x, apply("multiply", indices, indices) if choose.chance(0.5) else indices)
+
+
+def divide_by_constant(p, x):
+    x = make(ops.Convert(p.choose.choice([x.shape.dtype, p.choose.index_type()])), x)
+    number = p.choose.choice([0, 1, -1, 2, 3, -7, 7, 10, 64, 641, 2**31 - 1, -(2**31)])
+    divisor = repeated(make(ops.Convert(x.shape.dtype), constant(number)), x.shape.dims)
+    return apply(p.choose.choice(["divide", "remainder"]), x, divisor)
+
+
+_COMPUTING = [
+    *[programs.elementwise, programs.elementwise, programs.view] * 2,
+    *[programs.convert, regroup, repeat, gather_elements, divide_by_constant],
+]
 _JOINS = [programs.concatenate, programs.pad, shifted, stack]
 TAKING = [*_COMPUTING * 2, *_JOINS, fold_wider, fold_wider, fold_wider, part, programs.loop]
 JOINING = [*_COMPUTING, *_JOINS * 2, shifted, programs.reduce, programs.reduce, programs.loop]

@@ -52,7 +52,6 @@ void add_parts(Table& table) {
 
   table.per_element<c128>({"real.c128"}, 1, HLITE_CALL(op::real));
   table.per_element<c128>({"imag.c128"}, 1, HLITE_CALL(op::imag));
-  table.per_element<c128>({"abs.c128"}, 20, HLITE_CALL(op::abs));
   table.per_element<double, double>({"complex.f64"}, 1, HLITE_CALL(op::complex));
 }
 

@@ -5,14 +5,28 @@
 namespace hlite::elementwise {
 namespace {
 
+// The 64-bit products of the even 32-bit lanes. GCC does not find the instructions for it.
+template <class V, class Pairs = Vec<uint64_t, kLanesOf<V> / 2>>
+HLITE_INLINE Pairs even_products(V x, V y) {
+  constexpr bool kSigned = math::kIsSigned<V>;
+#if defined(__AVX512F__)
+  return (Pairs)(kSigned ? _mm512_mul_epi32((__m512i)x, (__m512i)y)
+                         : _mm512_mul_epu32((__m512i)x, (__m512i)y));
+#elif defined(__AVX2__) && HLITE_VECTOR_BYTES == 32
+  return (Pairs)(kSigned ? _mm256_mul_epi32((__m256i)x, (__m256i)y)
+                         : _mm256_mul_epu32((__m256i)x, (__m256i)y));
+#else
+  using Wide = std::conditional_t<kSigned, math::Signed<Pairs>, Pairs>;
+  return (Pairs)(((Wide)((Pairs)x << 32) >> 32) * ((Wide)((Pairs)y << 32) >> 32));
+#endif
+}
+
 // The high half of the product of 32-bit lanes.
 template <class V>
 HLITE_INLINE V multiply_high(V x, V y) {
-  using Pairs = Vec<std::conditional_t<math::kIsSigned<V>, int64_t, uint64_t>, kLanesOf<V> / 2>;
-  using Bits = math::Unsigned<Pairs>;
-  const auto odd = [](auto pairs) { return (Pairs)pairs >> 32; };
-  const auto even = [&](V pairs) { return odd((Bits)pairs << 32); };
-  return (V)((Bits)(even(x) * even(y)) >> 32 | (Bits)(odd(x) * odd(y)) >> 32 << 32);
+  using Pairs = Vec<uint64_t, kLanesOf<V> / 2>;
+  const Pairs odd = even_products((V)((Pairs)x >> 32), (V)((Pairs)y >> 32));
+  return (V)(even_products(x, y) >> 32 | (odd & ~uint64_t{0} << 32));
 }
 
 template <class T>
@@ -26,7 +40,7 @@ void add_by_sign(Table& table) {
     table.heavy<T, Scalar<T>>({"divide", type}, 16, quotient);
     table.heavy<T, T>({"remainder", type}, 16, remainder);
     table.heavy<T, Scalar<T>>({"remainder", type}, 16, remainder);
-    table.heavy<T, T>({"mulhi", type}, 4, HLITE_CALL(multiply_high));
+    table.light<T, T>({"mulhi", type}, HLITE_CALL(multiply_high));
   } else {
     using Twice = std::conditional_t<std::is_signed_v<T>, __int128_t, __uint128_t>;
     table.per_element<T, T>({"divide", type}, 12, quotient);

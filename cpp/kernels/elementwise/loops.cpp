@@ -29,6 +29,7 @@ const Table& the_table() {
     Table filled;
     add_arithmetic_loops(filled);
     add_comparison_loops(filled);
+    add_complex_function_loops(filled);
     add_complex_loops(filled);
     add_conversion_loops(filled);
     add_function_loops(filled);

@@ -216,15 +216,19 @@ class Table {
     add(float{}), add(double{});
   }
 
-  std::unordered_map<std::string, ElementwiseLoop> loops;
-
- private:
-  static constexpr int kLightCycles = 2;
-
   struct Operand {
     int width;
     bool is_scalar;
   };
+
+  // Of two loops with one name, the first stays.
+  void insert(Name name, LoopFunction function, int result_width,
+              std::initializer_list<Operand> operands, double cycles_an_element);
+
+  std::unordered_map<std::string, ElementwiseLoop> loops;
+
+ private:
+  static constexpr int kLightCycles = 2;
 
   template <Style kStyle, int kParts, class Formula, class... Inputs>
   void on_vectors(Name name, int cycles) {
@@ -234,13 +238,11 @@ class Table {
            {Operand{kParts * sizeof(typename Inputs::Element), Inputs::kIsScalar}...},
            1.0 * cycles * kParts / N);
   }
-
-  void insert(Name name, LoopFunction function, int result_width,
-              std::initializer_list<Operand> operands, double cycles_an_element);
 };
 
 void add_arithmetic_loops(Table& table);
 void add_comparison_loops(Table& table);
+void add_complex_function_loops(Table& table);
 void add_complex_loops(Table& table);
 void add_conversion_loops(Table& table);
 void add_function_loops(Table& table);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "kernels/plane.h"
 #include "runtime/errors.h"
 #include "simd/convert.h"
 #include "simd/lanes.h"
@@ -168,21 +169,19 @@ class Folder {
     return fold_lanes(fits, [](auto a, auto b) { return a & b; }) != 0;
   }
 
-  // Each lane takes a row.
+  // Each lane takes a row, once a chunk of rows has been transposed.
   static void fold_short_rows(Total* out, const T* in, const Total* first, int64_t rows,
                               int64_t length) {
-    for (int64_t row = 0; row < rows; row += kCount) {
-      const int64_t count = std::min<int64_t>(kCount, rows - row);
-      V total = first ? splat<V>(*first) : load_first<V>(out + row, count);
-      for (int64_t column = 0; column < length; ++column) {
-        const T* top = in + row * length + column;
-        const Narrow values = [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-          return count == kCount ? Narrow{top[kLane * length]...}
-                                 : Narrow{top[kLane < count ? kLane * length : 0]...};
-        }(std::make_integer_sequence<int, kCount>());
-        total = Combiner::of(total, math::convert<Total>(values));
-      }
-      store_first(out + row, total, count);
+    constexpr int64_t kChunkBytes = 8192;
+    alignas(V) T columns[kChunkBytes / sizeof(T)];
+    const int64_t chunk = std::ssize(columns) / length / kCount * kCount;
+    const PlaneCopy transpose = choose_plane_copy(sizeof(T), {1, chunk, 1}, {1, 1, length});
+    for (int64_t done = 0; done < rows; done += chunk) {
+      const int64_t height = std::min(chunk, rows - done);
+      transpose(reinterpret_cast<std::byte*>(columns),
+                reinterpret_cast<const std::byte*>(in + done * length), {length, chunk, 1},
+                {height, 1, length});
+      fold_few_columns<false>(out + done, columns, first, length, height, chunk);
     }
   }
 
@@ -286,6 +285,8 @@ const Fold& find_fold(const std::string& name) {
     Folds all;
     add_float_folds<float>(all, "f32");
     add_float_folds<double>(all, "f64");
+    all["maximum.u8"] = fold<Maximum, uint8_t>();
+    all["minimum.u8"] = fold<Minimum, uint8_t>();
     add_integer_folds<int32_t>(all, "32");
     add_integer_folds<int64_t>(all, "64");
     return all;

@@ -24,6 +24,22 @@ void count_from(int64_t first, int64_t count, std::byte* out) {
   store_first(out + done * sizeof(T), lanes, count - done);
 }
 
+// The operands are the places, the table, and its length.
+template <int kWidth>
+void look_up(void* out, const void* places, const void* table, const void* length, int64_t count) {
+  using Element = std::array<std::byte, kWidth>;
+  const uint32_t last = static_cast<uint32_t>(*static_cast<const int64_t*>(length) - 1);
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < count; ++at) {
+    uint32_t place = static_cast<const uint32_t*>(places)[at];
+    if (place > last) [[unlikely]] {
+      asm("");  // Keeps this a branch, which costs less than two conditional moves.
+      place = static_cast<int32_t>(place) < 0 ? 0 : last;
+    }
+    static_cast<Element*>(out)[at] = static_cast<const Element*>(table)[place];
+  }
+}
+
 }  // namespace
 
 StripProgram::StripProgram(const plan::StripCode& code, int64_t folded_capacity,
@@ -44,7 +60,8 @@ StripProgram::StripProgram(const plan::StripCode& code, int64_t folded_capacity,
     if (const plan::StripOutput* place = places[index]) {
       const Kind kind = instruction.kind;
       require(part != plan::Part::prologue && place->view.is_contiguous() &&
-                  (kind == Kind::loop || kind == Kind::repeat || kind == Kind::count),
+                  (kind == Kind::loop || kind == Kind::repeat || kind == Kind::count ||
+                   kind == Kind::look_up),
               "a value cannot be computed in its output");
       instructions(part).push_back(load_output(*place));
     }
@@ -207,6 +224,30 @@ StripProgram::Instruction StripProgram::load_value(const plan::StripCode& code, 
       require(result.width == 4 || result.width == 8, "an iota is 32 or 64 bits wide");
       instruction.kind = Kind::count;
       break;
+    case plan::Action::assemble:
+      require(result.level != Level::single, "an array in pieces is a single value");
+      instruction.kind = Kind::assemble;
+      instruction.array = static_cast<int32_t>(assemblies_.size());
+      assemblies_.emplace_back(item(code.assemblies), sizes_[result.level], result.width);
+      nanoseconds *= 2;
+      break;
+    case plan::Action::look_up: {
+      constexpr LoopFunction kByWidth[] = {look_up<1>, look_up<2>, look_up<4>, look_up<8>,
+                                           look_up<16>};
+      const View& table = item(code.inputs);
+      const Value& places = operand(0);
+      require(table.rank() == 1 && table.is_contiguous() && table.dims[0] > 0 &&
+                  table.dims[0] <= INT32_MAX && table.width() == result.width &&
+                  places.width == 4 &&
+                  (places.level == result.level || capacities_[result.level] == 1),
+              "a table or its places have the wrong size");
+      instruction.kind = Kind::look_up;
+      instruction.loop = kByWidth[std::countr_zero<uint64_t>(result.width)];
+      instruction.array = static_cast<int32_t>(arrays_.size());
+      arrays_.push_back({table, Sequence(table)});
+      nanoseconds = 1;
+      break;
+    }
   }
   if (record.part != plan::Part::prologue) {
     nanoseconds_ += nanoseconds * sizes_[work] / sizes_[Level::full];
@@ -261,6 +302,15 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
       case Kind::write: {
         const Array& array = arrays_[instruction.array];
         array.sequence.write(frame.data(array.view), position, count, result);
+        break;
+      }
+      case Kind::assemble:
+        result = assemblies_[instruction.array].read(frame, position, count,
+                                                     registers.memory + value.offset);
+        break;
+      case Kind::look_up: {
+        const View& table = arrays_[instruction.array].view;
+        instruction.loop(result, values[operands[0]], frame.data(table), table.dims.data(), count);
         break;
       }
       case Kind::prefetch: {

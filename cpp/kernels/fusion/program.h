@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/elementwise/loops.h"
+#include "kernels/fusion/assembly.h"
 #include "kernels/fusion/folds.h"
 #include "kernels/fusion/sequence.h"
 #include "plan/fusion.h"
@@ -60,7 +61,19 @@ class StripProgram {
 
  private:
   using Level = plan::Level;
-  enum class Kind { loop, read, point, write, fold, repeat, count, point_dense, prefetch };
+  enum class Kind {
+    loop,
+    read,
+    point,
+    write,
+    fold,
+    repeat,
+    count,
+    point_dense,
+    prefetch,
+    assemble,
+    look_up
+  };
 
   struct Value {
     Level level;
@@ -101,6 +114,7 @@ class StripProgram {
   double nanoseconds_ = 0;
   std::vector<Value> values_;
   std::vector<Array> arrays_;
+  std::vector<Assembly> assemblies_;
   std::vector<Total> totals_;
   std::vector<Instruction> prologue_, body_, epilogue_;
 };

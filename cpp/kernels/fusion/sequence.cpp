@@ -21,21 +21,29 @@ template <bool kReading>
 void Sequence::transfer(std::byte* first, int64_t position, int64_t count,
                         std::byte* packed) const {
   const Axis plane = outer_.empty() ? Axis{1, 0} : outer_.back();
+  // Small planes are taken several in a row, since finding one takes a division for each axis.
+  const Axis stack = outer_.size() < 2 ? Axis{1, 0} : outer_[outer_.size() - 2];
   while (count > 0) {
     const int64_t row = position / length_, column = position % length_;
     const int64_t columns = std::min(count, length_ - column);
     const int64_t rows =
         columns < length_ ? 1 : std::min(count / length_, plane.length - row % plane.length);
+    int64_t planes = 1;
+    if (rows == plane.length && columns == length_ && count >= 2 * rows * columns) {
+      planes = std::min(count / (rows * columns), stack.length - row / rows % stack.length);
+    }
     std::byte* place =
         first + ((outer_.empty() ? 0 : offset_of_row(row)) + column * stride_) * width_;
-    if constexpr (kReading) {
-      pack_(packed, place, {rows, length_, plane.stride}, {columns, 1, stride_});
-    } else {
-      unpack_(place, packed, {rows, plane.stride, length_}, {columns, stride_, 1});
+    position += planes * rows * columns;
+    count -= planes * rows * columns;
+    for (; planes > 0; --planes, place += stack.stride * width_) {
+      if constexpr (kReading) {
+        pack_(packed, place, {rows, length_, plane.stride}, {columns, 1, stride_});
+      } else {
+        unpack_(place, packed, {rows, plane.stride, length_}, {columns, stride_, 1});
+      }
+      packed += rows * columns * width_;
     }
-    position += rows * columns;
-    count -= rows * columns;
-    packed += rows * columns * width_;
   }
 }
 

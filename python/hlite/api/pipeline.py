@@ -17,6 +17,7 @@ from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight, decoding_module, with_weights
 from hlite.passes.flatten import flatten
+from hlite.passes.revisions import cpu_revisions_for, revisions_for
 from hlite.passes.weights import read_weights_as_stored
 from hlite.support.core import default_threads
 from hlite.support.gc_pause import gc_paused
@@ -78,6 +79,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         handled_targets=settings.custom_calls,
         fixed=fixed,
         as_written=not settings.optimize,
+        revisions=revisions_for if settings.device == "cuda" else cpu_revisions_for,
     )
     options = LOWERING if settings.optimize else _OP_BY_OP
     if settings.device == "cuda":

@@ -41,6 +41,7 @@ LOWERING = Options(
     run_costs=ScalarCosts,
     kernel_operands=_kernel_operands,
     takes_epilogue=_takes_epilogue,
+    reads_pieces=True,
 )
 
 

@@ -22,7 +22,7 @@ def flop_count(step: Step) -> int:
             outer * inner * (1 if step.nodes[node.operands[0]].is_folded else folded)
             for node in step.nodes
             if node.op is not None
-            and node.op.opcode not in ("broadcast", "convert", "iota")
+            and node.op.opcode not in ("assemble", "broadcast", "convert", "iota", "look-up")
             and (node.dtype.is_float or node.dtype.is_complex)
         )
     if isinstance(step, Kernel) and step.op.opcode in ("dot", "convolution", "weighted-dot"):

@@ -1,4 +1,4 @@
-"""Lowers the ops that only move elements: to views where strides can say it, and else to copies.
+"""Lowers the ops that only move elements: to views or pieces where they can, and else to copies.
 
 An update in place is written as a copy of the whole array followed by a write into the copy, which
 is always right. `sharing` then removes the copy wherever nothing reads the original again.
@@ -9,18 +9,24 @@ from typing import Any
 
 from hlite.ir import S64, Instruction, ops
 from hlite.lower.fuser import Fuser
+from hlite.lower.pieces import MOST_PIECES, Corner, Pieces
 from hlite.lower.steps import Copy, Locate, Start, origins_of
 from hlite.lower.views import Shift, View, dense_strides, new_view, rearranged
+
+_LEAST_SIZE_WORTH_LEAVING = 4096
 
 
 class Mover:
     """Works on one region, whose windows share each offset that is found at run time."""
 
-    def __init__(self, fuser: Fuser) -> None:
+    def __init__(self, fuser: Fuser, leaves_pieces: bool) -> None:
         self._fuser = fuser
+        self._leaves_pieces = leaves_pieces
         self._shifts: dict[tuple, Shift] = {}
 
-    def rearrange(self, value: Instruction, op: ops.Transpose | ops.Reverse | ops.Slice) -> View:
+    def rearrange(self, value: Instruction, op: ops.Op) -> View | Pieces:
+        if (array := self._fuser.rearranged_pieces(value)) is not None:
+            return array
         view = rearranged(op, self._fuser.view(value.operands[0]), value.shape.dims)
         assert view is not None
         return view
@@ -58,7 +64,13 @@ class Mover:
             fuser.add_step(Copy((aside,), (window,), origins))
         return result
 
-    def concatenate(self, value: Instruction, op: ops.Concatenate) -> View:
+    def concatenate(self, value: Instruction, op: ops.Concatenate) -> View | Pieces:
+        if self._can_stay_in_pieces(value, value.operands, 0):
+            placed, corner = [], [0] * value.shape.rank
+            for piece in value.operands:
+                placed += self._fuser.pieces(piece).moved(corner)
+                corner[op.axis] += piece.shape.dims[op.axis]
+            return Pieces(value.shape.dims, placed)
         result, origins = new_view(value.shape.dtype, value.shape.dims), origins_of([value])
         start = 0
         for piece in value.operands:
@@ -67,9 +79,15 @@ class Mover:
             start += length
         return result
 
-    def pad(self, value: Instruction, op: ops.Pad) -> View:
+    def pad(self, value: Instruction, op: ops.Pad) -> View | Pieces:
         array, padding = value.operands
         fuser, origins = self._fuser, origins_of([value])
+        edges = op.low + op.high
+        only_adds_edges = not any(op.interior) and min(edges, default=0) >= 0
+        if only_adds_edges and self._can_stay_in_pieces(value, [array], sum(map(bool, edges))):
+            margins = _margins(value.shape.dims, op.low, array.shape.dims)
+            placed = [(at, fuser.view(padding).broadcast(dims, ())) for at, dims in margins]
+            return Pieces(value.shape.dims, fuser.pieces(array).moved(op.low) + placed)
         result = new_view(value.shape.dtype, value.shape.dims)
         steps = [gap + 1 for gap in op.interior]
         # Negative padding crops: along each axis, `counts` elements from `skips` on are kept.
@@ -83,7 +101,8 @@ class Mover:
         )
         filler = fuser.view(padding)
         only_edges = 0 not in counts and not any(op.interior) and result.buffer.size > 4096
-        for part in _margins(result, starts, counts) if only_edges else [result]:
+        margins = _margins(result.dims, starts, counts) if only_edges else []
+        for part in [result.sliced(*each) for each in margins] if only_edges else [result]:
             fuser.add_step(Copy((filler.broadcast(part.dims, ()),), (part,), origins))
         if 0 in counts:
             return result
@@ -93,6 +112,19 @@ class Mover:
         else:
             fuser.add_step(Copy((fuser.view(array).sliced(skips, counts),), (inside,), origins))
         return result
+
+    def _can_stay_in_pieces(
+        self, value: Instruction, arrays: Sequence[Instruction], margins: int
+    ) -> bool:
+        """Values that are still to be computed can as well be written where they belong."""
+        fuser = self._fuser
+        if not self._leaves_pieces or value.shape.size < _LEAST_SIZE_WORTH_LEAVING:
+            return False
+        unstored = sum([each.shape.size for each in arrays if fuser.is_pending(each)])
+        count = margins + sum(map(fuser.count_pieces, arrays))
+        return (
+            2 * unstored <= value.shape.size and count <= MOST_PIECES and fuser.is_only_fused(value)
+        )
 
     def _window(
         self,
@@ -135,7 +167,7 @@ class Mover:
         return self._shifts[terms]
 
 
-MOVES: dict[type[ops.Op], Callable[[Mover, Instruction, Any], View]] = {
+MOVES: dict[type[ops.Op], Callable[[Mover, Instruction, Any], View | Pieces]] = {
     ops.Concatenate: Mover.concatenate,
     ops.DynamicSlice: Mover.dynamic_slice,
     ops.DynamicUpdateSlice: Mover.dynamic_update_slice,
@@ -147,14 +179,13 @@ MOVES: dict[type[ops.Op], Callable[[Mover, Instruction, Any], View]] = {
 """Each adds the steps that an op takes, and gives the view of its result."""
 
 
-def _margins(array: View, starts: Sequence[int], dims: Sequence[int]) -> list[View]:
-    """Blocks that together cover all of `array` outside the block at `starts`."""
+def _margins(
+    whole: Sequence[int], starts: Sequence[int], inner: Sequence[int]
+) -> list[tuple[Corner, tuple[int, ...]]]:
+    """The corners and sizes of blocks that together cover all outside the block at `starts`."""
     margins = []
-    for axis, (start, size) in enumerate(zip(starts, dims)):
-        end = start + size
-        margins += [
-            array.narrowed(axis, 0, start),
-            array.narrowed(axis, end, array.dims[axis] - end),
-        ]
-        array = array.narrowed(axis, start, size)
-    return [margin for margin in margins if margin.size]
+    for axis, (start, size) in enumerate(zip(starts, inner)):
+        for first, length in ((0, start), (start + size, whole[axis] - start - size)):
+            corner = (*starts[:axis], first, *[0] * (len(whole) - axis - 1))
+            margins.append((corner, (*inner[:axis], length, *whole[axis + 1 :])))
+    return [(corner, dims) for corner, dims in margins if 0 not in dims]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from hlite.ir import Instruction, Op, ops
 from hlite.ir.flat import Loop, Region, Switch
-from hlite.ir.ops.internal import Fold
+from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.epilogues import join_epilogues
 from hlite.lower.fuser import Fuser
 from hlite.lower.movement import MOVES, Mover
@@ -30,6 +30,7 @@ class Options(NamedTuple):
     run_costs: Callable[[], Costs] | None = None
     kernel_operands: Callable[[Instruction], Sequence[Instruction]] = attrgetter("operands")
     takes_epilogue: Callable[[Op], bool] = lambda op: False
+    reads_pieces: bool = False  # Whether fusions can read an array that lies in `Pieces`.
 
 
 class RegionLowering:
@@ -48,7 +49,7 @@ class RegionLowering:
         self._fuser = fuser = Fuser(region, given, outer, options.optimize)
         self._tuples: dict[Instruction, Sequence[View]] = {}
         self._last_origins = origins_of(region.instructions[-1:])
-        self._mover = Mover(fuser)
+        self._mover = Mover(fuser, options.reads_pieces)
         for each in region.instructions:
             op = each.op
             if (handler := self._HANDLERS.get(type(op))) is not None:
@@ -189,6 +190,7 @@ class RegionLowering:
         ops.Reshape: lambda self, value, op: self._fuser.add_reshape(value),
         ops.Broadcast: lambda self, value, op: self._fuser.add_broadcast(value, op),
         Fold: lambda self, value, op: self._fuser.add_fold(value, op),
+        LookUp: lambda self, value, op: self._fuser.add_look_up(value),
         ops.GetTupleElement: _get_tuple_element,
         ops.Scatter: _scatter,
         Loop: _loop,

@@ -48,11 +48,16 @@ def _may_overwrite(step: Step, home: Buffer, output: View) -> bool:
     for view in (*step.inputs, *step.outputs):
         if view.shift is not None and view.shift.buffer.home is home:
             return False
-    return all(
+    is_in_step = all(
         view.is_whole and view.dtype.itemsize == output.dtype.itemsize
         for view in step.inputs
         if view.buffer.home is home
-    ) and not any(view.buffer.home is home for view in step.outputs)
+    )
+    return (
+        is_in_step
+        and not any(view.buffer.home is home for view in step.outputs)
+        and not any(step.inputs[at].buffer.home is home for at in step.inputs_out_of_step())
+    )
 
 
 class _Sharing:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hlite.ir import DType, Instruction, Op
+from hlite.ir.ops.internal import LookUp
+from hlite.lower.pieces import Assemble
 from hlite.lower.views import Buffer, View
 
 
@@ -123,6 +125,7 @@ class Node(NamedTuple):
 
     `op` is elementwise, an `Iota` of rank 1, a `Fold`, or a `Broadcast`, which
     repeats a folded value along the folded axis. A load's one operand is the input's position.
+    It may also be an `Assemble` of loads, or a `LookUp` in a load. Those inputs have any size.
     """
 
     op: Op | None
@@ -153,6 +156,14 @@ class Fusion(Step):
         self.geometry = geometry
         self.nodes = nodes
         self.roots = roots
+
+    def inputs_out_of_step(self) -> set[int]:
+        """The positions of pieces and tables, which are not read in the fusion's order."""
+        loads: list[int] = []
+        for op, operands, _, _ in self.nodes:
+            if type(op) is Assemble or type(op) is LookUp:
+                loads += operands if type(op) is Assemble else operands[:1]
+        return {self.nodes[load].operands[0] for load in loads}
 
 
 class While(Step):

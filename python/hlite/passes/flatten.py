@@ -15,7 +15,7 @@ from hlite.passes.dot_order import absorb_transposes
 from hlite.passes.emitter import Emitter
 from hlite.passes.patterns import match_pattern
 from hlite.passes.prune import prune
-from hlite.passes.revisions import revisions_for
+from hlite.passes.revisions import Revision, revisions_for
 from hlite.passes.simplify import AS_WRITTEN_RULES, LOWERING_RULES, RULES
 from hlite.passes.trees import EMPTY, array_shapes, build_tree, leaves
 from hlite.support import limits
@@ -32,8 +32,9 @@ def flatten(
     handled_targets: Container[str] = (),
     fixed: Mapping[int, Sequence[np.ndarray]] | None = None,
     as_written: bool = False,
+    revisions: Callable[[list[Instruction]], list[Revision]] = revisions_for,
 ) -> Region:
-    """With an `evaluator` to precompute constants, the program is also simplified.
+    """With an `evaluator` to precompute constants, the program is also simplified and revised.
 
     If it is to run `as_written`, which needs no evaluator, it takes no pattern.
 
@@ -59,7 +60,7 @@ def flatten(
     top.results = leaves(inliner.inline(computation, arguments))
     live = prune(top)
     if evaluator is not None and precomputer is not None:
-        for revise in revisions_for(live):
+        for revise in revisions(live):
             if revise(top):
                 from hlite.passes.revisions.rebuild import rebuild
 

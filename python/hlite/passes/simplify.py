@@ -32,6 +32,7 @@ from hlite.passes.combiners import simple_combiner
 from hlite.passes.emitter import Emitter, Rule
 from hlite.passes.folds import reduce_as_fold, sum_as_fold
 from hlite.passes.rows import select_before_decoding
+from hlite.support import limits
 
 Operands = tuple[Instruction, ...]
 R = TypeVar("R", bound=Rule)
@@ -121,6 +122,33 @@ def merge_broadcasts(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> I
     else:
         return None
     return e.emit_shaped(Broadcast(op.dims, axes), shape, (x,))
+
+
+@rewrite(Broadcast)
+def repeat_once(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> Instruction | None:
+    """broadcast(reshape(broadcast(x))) -> reshape(broadcast(x)), if the reshape only joins axes.
+
+    No view can say the reshape, so it would be stored just to be repeated again.
+    """
+    (x,) = xs
+    if type(x.op) is not Reshape or type(x.operands[0].op) is not Broadcast:
+        return None
+    (repeated,) = x.operands
+    factors = list(_squeezed(repeated.shape.dims))
+    if list(op.axes) != sorted(op.axes) or shape.rank + len(factors) > limits.MAX_RANK:
+        return None
+    dims: list[int] = []
+    axes = []
+    for axis, size in enumerate(op.dims):
+        while axis in op.axes and size > 1:
+            size, rest = divmod(size, factors[0])
+            if rest:
+                return None
+            axes.append(len(dims))
+            dims.append(factors.pop(0))
+        dims += [size] * (size > 1)
+    source = e.reshape(repeated, _squeezed(repeated.shape.dims))
+    return e.reshape(e.emit(Broadcast(tuple(dims), tuple(axes)), source), op.dims)
 
 
 @rewrite(Transpose)

@@ -115,12 +115,20 @@ TOTAL = fusion.StripValue(Action.FOLD, Part.BODY, Level.FOLDED, 4, 192, 1, 1, 2,
 IN_PLACE = fusion.StripOutput(1, Part.BODY, True, view("s32[8]", 2))
 WRITTEN = fusion.StripOutput(3, Part.BODY, False, view("s32[2]", 3))
 VALUES, NAMES = [LOADED, NEGATED, ZERO, TOTAL], ["negate.32.v", "add.s32"]
-CODE = fusion.StripCode(2, 4, 1, 256, NAMES, [view("s32[8]"), INDEX], VALUES, [IN_PLACE, WRITTEN])
+CODE = fusion.StripCode(
+    2, 4, 1, 256, NAMES, [view("s32[8]"), INDEX], VALUES, [IN_PLACE, WRITTEN], []
+)
 STRIPS, LONG_FOLDS = fusion.Strips(2, 2, CODE), fusion.LongFolds(2, 1, CODE)
 
 
 def fusing(**changes):
     return STRIPS.replace(code=CODE.replace(**changes))
+
+
+def assembling(dims, *pieces):
+    assembly = fusion.Assembly(dims, [fusion.Piece(at, view(shape)) for at, shape in pieces])
+    values = [LOADED.replace(action=Action.ASSEMBLE), *VALUES[1:]]
+    return fusing(values=values, assemblies=[assembly])
 
 
 def fusing_value(value, **changes):
@@ -175,6 +183,10 @@ REFUSALS = {
     "short_operand": ("operand has the wrong size", fusing_value(NEGATED, level=Level.FOLDED)),
     "fold_of_a_scalar": ("operands have the wrong size", fusing_value(TOTAL, first=2)),
     "repeat_to_fewer": ("repeated value", fusing_value(TOTAL, action=Action.REPEAT)),
+    "table_of_no_axis": ("a table or", fusing_value(NEGATED, action=Action.LOOK_UP, item=1)),
+    "pieces_of_one_axis": ("not fit its fusion", assembling([8], ([0], "s32[8]"))),
+    "piece_past_the_edge": ("not fit its array", assembling([2, 4], ([0, 1], "s32[2,4]"))),
+    "missing_piece": ("do not fill", assembling([2, 4], ([0, 0], "s32[1,4]"))),
     "narrow_iota": ("32 or 64 bits", fusing_value(LOADED, action=Action.COUNT, width=1)),
     "no_such_value": ("names no value", fusing(outputs=[WRITTEN.replace(value=4)])),
     "single_output": ("a single value", fusing(outputs=[WRITTEN.replace(value=2)])),
@@ -264,7 +276,7 @@ REFUSALS = {
     "tail_size": (
         "does not fit its product",
         DOT.replace(
-            epilogue=Epilogue([], fusion.Strips(3, 3, fusion.StripCode(3, 1, 1, 0, [], [], [], [])))
+            epilogue=Epilogue([], fusion.Strips(3, 3, fusion.StripCode(3, 1, 1, 0, *[[]] * 5)))
         ),
     ),
     "conv_types": ("type", CONV.replace(kernel=view("f64[1,1,1,2]", 2))),

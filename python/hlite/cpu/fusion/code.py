@@ -12,10 +12,11 @@ SINGLE, FOLDED, FULL = Level.SINGLE, Level.FOLDED, Level.FULL
 PROLOGUE, BODY, EPILOGUE = Part.PROLOGUE, Part.BODY, Part.EPILOGUE
 LOOP, FOLD, READ = Action.LOOP, Action.FOLD, Action.READ
 POINT, REPEAT, COUNT = Action.POINT, Action.REPEAT, Action.COUNT
+ASSEMBLE, LOOK_UP = Action.ASSEMBLE, Action.LOOK_UP
 
 
 class Value:
-    """An instruction and its result. A loop has an `op`, and a `view` is read."""
+    """An instruction and its result. A `view` is read, and a loop or an assembly is its `op`."""
 
     __slots__ = ("action", "index", "level", "name", "op", "operands", "part", "view", "width")
 

@@ -38,15 +38,16 @@ def _even_part(length: int, most: int) -> int:
     return length if parts == 1 else -(-length // (parts * _LANE_GROUP)) * _LANE_GROUP
 
 
-def choose_strips(fusion: Fusion, views: Sequence[View]) -> Strips:
-    """`views` are the fusion's inputs and outputs, collapsed."""
+def choose_strips(fusion: Fusion, inputs: Sequence[View], outputs: Sequence[View]) -> Strips:
+    """The views are the fusion's own, collapsed."""
     outer, folded, inner = fusion.geometry
     slab = folded * inner
     lanes = _REGISTER_BYTES // max(4, *[node.dtype.itemsize for node in fusion.nodes])
     if outer * slab <= lanes:
         return Strips(False, (outer, outer), outer * inner, outer * slab, outer * slab)
     if slab == 1:
-        return _elementwise_strips(outer, lanes, views)
+        whole = [view for view in inputs if len(view.dims) > 1 and view.size == outer]
+        return _elementwise_strips(outer, lanes, [*whole, *outputs])
     if slab <= lanes or any(type(node.op) is Broadcast for node in fusion.nodes):
         slabs = max(lanes // slab, 1)
         period = outer if slabs > 1 else 1

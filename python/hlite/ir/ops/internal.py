@@ -88,6 +88,15 @@ class FindExtreme(Op):
         return Shape.tuple_of([operand.with_dims(dims), Shape(S32, dims)])
 
 
+class LookUp(Op):
+    """The elements of a table of rank 1 at s32 places, which are clamped to lie inside it."""
+
+    opcode: ClassVar[str] = "look-up"
+
+    def infer(self, table: Shape, places: Shape) -> Shape:
+        return table.with_dims(places.dims)
+
+
 class KeyedSort(Op):
     """A stable sort of values along their last axis. Only patterns make one.
 

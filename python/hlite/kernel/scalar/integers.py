@@ -1,13 +1,9 @@
 """Work on integers that what is known about them makes needless, or cheaper."""
 
-from functools import lru_cache
-
-import numpy as np
-
-from hlite.ir import PRED, DType, Op, integer_dtype, ops
+from hlite.ir import PRED, DType, Op, ops
 from hlite.kernel.body import Body
-from hlite.kernel.primitives import primitive
-from hlite.kernel.recipes import Application, Operand, recipe
+from hlite.kernel.division import division_by
+from hlite.kernel.recipes import recipe
 from hlite.kernel.scalar.arrays import Elements
 
 INTEGER_OPCODES = frozenset(
@@ -59,7 +55,7 @@ class Integers:
         if opcode in ("divide", "remainder") and last.count(last[0]) == len(last):
             divisor = body.known_integer(last[0], dtype) or 0
             is_natural = len(first) == 1 and first[0] in self._bounds
-            applications = _division(opcode, dtype, divisor, is_natural)
+            applications = division_by(opcode, dtype, divisor, is_natural)
         if applications is None and bounds is None:
             return None
         elements = body.follow_all(applications or recipe(op, dtype), operands)
@@ -108,57 +104,3 @@ def _comparison(direction: str, a: Bounds, b: Bounds) -> Bounds | None:
     true_for = {"EQ": "E", "NE": "LG", "LT": "L", "LE": "LE", "GT": "G", "GE": "GE"}[direction]
     outcomes = {int(order in true_for) for order, may_be in possible.items() if may_be}
     return None if len(outcomes) > 1 else (min(outcomes), max(outcomes))
-
-
-@lru_cache(maxsize=1024)
-def _division(
-    opcode: str, dtype: DType, divisor: int, is_natural: bool
-) -> tuple[Application, ...] | None:
-    """Divides operand 0 by a constant with a multiplication, after Granlund and Montgomery (1994).
-
-    It `is_natural` if it is known to lie between zero and the largest signed integer.
-    """
-    if abs(divisor) < 2:
-        return None
-    bits, size = dtype.bits, abs(divisor)
-    unsigned, log = integer_dtype(bits, signed=False), (size - 1).bit_length()
-    applications: list[Application] = []
-
-    def constant(number: int) -> np.generic:
-        return unsigned.numpy.type(number % (1 << bits))
-
-    def emit(operation: str, *operands: Operand, on: DType = unsigned) -> int:
-        applications.append(Application(primitive(operation, on), operands))
-        return len(applications) + 1
-
-    def shifted(kind: str, value: int, count: int) -> int:
-        return emit(f"shift_right_{kind}", value, constant(count)) if count else value
-
-    is_signed, is_power = dtype.kind == "signed" and not is_natural, size == 1 << log
-    if is_power and not is_signed and opcode == "remainder":
-        emit("and", 0, constant(size - 1))
-        return tuple(applications)
-    if is_power and is_signed:  # A negative number is raised, so that the shift rounds to zero.
-        bias = shifted("logical", shifted("arithmetic", 0, log - 1), bits - log)
-        quotient = shifted("arithmetic", emit("add", 0, bias), log)
-    elif is_power:
-        quotient = shifted("logical", 0, log)
-    elif is_signed:
-        high = emit("mulhi", 0, constant((1 << bits - 1 + log) // size + 1), on=dtype)
-        floor = shifted("arithmetic", emit("add", high, 0), log - 1)
-        quotient = emit("subtract", floor, shifted("arithmetic", 0, bits - 1))
-    elif is_natural:
-        high = emit("mulhi", 0, constant((1 << bits - 1 + log) // size + 1))
-        quotient = shifted("logical", high, log - 1)
-    else:
-        high = emit("mulhi", 0, constant((((1 << log) - size) << bits) // size + 1))
-        half = shifted("logical", emit("subtract", 0, high), 1)
-        quotient = shifted("logical", emit("add", high, half), log - 1)
-    if opcode == "remainder":
-        whole = emit(
-            "shift_left" if is_power else "multiply", quotient, constant(log if is_power else size)
-        )
-        emit("subtract", 0, whole)
-    elif divisor < 0:
-        emit("negate", quotient)
-    return tuple(applications)

@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from hlite.ir import Instruction
 from hlite.ir.ops import Broadcast, Reshape
 from hlite.ir.ops.internal import Fold
-from hlite.lower.fuser.policy import LEAST_SIZE_WORTH_SAVING, Members
+from hlite.lower.fuser.policy import LEAST_SIZE_WORTH_SAVING, Members, is_transposed
+from hlite.lower.pieces import Assemble, Pieces
 from hlite.lower.steps import Copy, Fusion, Geometry, Node, Step, origins_of
 from hlite.lower.views import View, new_view
 
 
 def fusion_steps(
-    members: Members, views: Mapping[Instruction, View], outputs: Mapping[Instruction, View]
+    members: Members,
+    views: Mapping[Instruction, View],
+    pieces: Mapping[Instruction, Pieces],
+    outputs: Mapping[Instruction, View],
 ) -> list[Step]:
-    """The fusion, after any copies of its inputs. `views` has every operand that is no member."""
+    """The fusion, after any copies of its inputs. Each operand is a member, a view or pieces."""
     geometry = _geometry(members)
     full_size = geometry.outer * geometry.slab
     steps: list[Step] = []
@@ -22,14 +26,25 @@ def fusion_steps(
     inputs: list[View] = []
     for each in members:
         for operand in each.operands:
-            if operand not in positions:
-                shape, view = operand.shape, views[operand]
-                if shape.size >= LEAST_SIZE_WORTH_SAVING and _is_transposed(view):
+            if operand in positions:
+                continue
+            shape, first = operand.shape, len(nodes)
+            if operand in pieces:
+                dims, placed = pieces[operand].collapsed()
+                for _, view in placed:
+                    nodes.append(Node(None, (len(inputs),), shape.dtype, False))
+                    inputs.append(view)
+                op = Assemble(dims, tuple([corner for corner, _ in placed]))
+                loads = tuple(range(first, len(nodes)))
+                nodes.append(Node(op, loads, shape.dtype, shape.size < full_size))
+            else:
+                view = views[operand]
+                if shape.size >= LEAST_SIZE_WORTH_SAVING and is_transposed(view):
                     source, view = view, new_view(view.dtype, view.dims)
                     steps.append(Copy((source,), (view,), origins_of([operand])))
-                positions[operand] = len(nodes)
                 nodes.append(Node(None, (len(inputs),), shape.dtype, shape.size < full_size))
                 inputs.append(view)
+            positions[operand] = len(nodes) - 1
         if type(each.op) is Reshape:
             positions[each] = positions[each.operands[0]]
         else:
@@ -46,9 +61,3 @@ def _geometry(members: Members) -> Geometry:
         if type(each.op) in (Fold, Broadcast) and frame.geometry is not None:
             return frame.geometry
     return Geometry(next(reversed(members)).shape.size, 1, 1)
-
-
-def _is_transposed(view: View) -> bool:
-    """Reading such a view in order misses the cache; a blocked copy does not."""
-    strides = view.collapsed().strides
-    return abs(strides[-1]) >= 16 and 1 in strides and 0 not in strides

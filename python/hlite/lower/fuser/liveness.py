@@ -1,11 +1,12 @@
 """What stays alive: which values of a fusion are wanted after it, and in what form."""
 
 from collections import Counter
+from functools import cached_property
 
 from hlite.ir import Instruction
 from hlite.ir.flat import Region
-from hlite.ir.ops import Reshape
-from hlite.ir.ops.internal import Fold
+from hlite.ir.ops import Concatenate, Pad, Reshape, Reverse, Slice
+from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser.policy import Members, cheap_to_repeat, is_better_as_view
 
 
@@ -16,6 +17,20 @@ class Liveness:
         self._uses = Counter([x for each in region.instructions for x in each.operands])
         self._uses.update(region.results)
         self._needed_in_memory = _needed_in_memory(region)
+        self._region = region
+
+    @cached_property
+    def needed_dense(self) -> set[Instruction]:
+        """The values that would be stored even if they were left in pieces."""
+        needed = set(self._region.results)
+        for each in reversed(self._region.instructions):
+            op = each.op
+            if type(op) in (Reshape, Reverse, Slice):
+                if each in needed and 4 * each.shape.size > each.operands[0].shape.size:
+                    needed.update(each.operands)
+            elif not (op.is_elementwise or type(op) in (Concatenate, Fold, Pad)):
+                needed.update(each.operands)
+        return needed
 
     def has_one_use(self, value: Instruction) -> bool:
         return self._uses[value] == 1
@@ -50,6 +65,8 @@ def _needed_in_memory(region: Region) -> set[Instruction]:
     for each in reversed(region.instructions):
         op = each.op
         reshapes = type(op) is Reshape and each not in needed
-        if not (op.is_elementwise or reshapes or type(op) is Fold):
+        if type(op) is LookUp:
+            needed.add(each.operands[0])
+        elif not (op.is_elementwise or reshapes or type(op) is Fold):
             needed.update(each.operands)
     return needed

@@ -3,6 +3,8 @@
 An elementwise value is not computed where it appears. It stays *pending* until something needs it
 in memory, and then one fusion computes it with every pending value behind it. Those that have other
 users are stored by the same fusion, or stay pending if computing them again is cheaper.
+
+A concatenation or a pad may be left in `Pieces`, which fusions read where they lie.
 """
 
 from collections import ChainMap
@@ -16,8 +18,11 @@ from hlite.lower.fuser import policy
 from hlite.lower.fuser.emission import fusion_steps
 from hlite.lower.fuser.liveness import Liveness
 from hlite.lower.fuser.policy import FREE, Frame, Members
+from hlite.lower.pieces import Pieces
 from hlite.lower.steps import Copy, Step, origins_of
 from hlite.lower.views import Buffer, View, new_view, rearranged
+
+_MOST_RESULTS_JOINED, _LEAST_SIZE_JOINED = 12, 1024
 
 
 class Fuser:
@@ -34,7 +39,9 @@ class Fuser:
         )
         self._steps: list[Step] = []
         self._pending: dict[Instruction, Frame] = {}
+        self._pieces: dict[Instruction, Pieces] = {}
         self._liveness = Liveness(region)
+        self._last_results = dict.fromkeys(region.results[-_MOST_RESULTS_JOINED:])
         self._deepest = policy.DEEPEST_FUSION if fuses else 0
 
     @property
@@ -44,8 +51,26 @@ class Fuser:
     def add_step(self, step: Step) -> None:
         self._steps.append(step)
 
-    def define(self, value: Instruction, view: View) -> None:
-        self._views[value] = view
+    def define(self, value: Instruction, array: View | Pieces) -> None:
+        if type(array) is View:
+            self._views[value] = array
+        elif isinstance(array, Pieces):
+            self._pieces[value] = array
+
+    def is_only_fused(self, value: Instruction) -> bool:
+        """Whether every user can take `value` in pieces."""
+        return value not in self._liveness.needed_dense
+
+    def count_pieces(self, value: Instruction) -> int:
+        return len(self._pieces[value].placed) if value in self._pieces else 1
+
+    def pieces(self, value: Instruction) -> Pieces:
+        return self._pieces.get(value) or Pieces.of(self.view(value))
+
+    def rearranged_pieces(self, value: Instruction) -> View | Pieces | None:
+        """What an op that `is_view` makes of its operand, if pieces can say both."""
+        pieces = self._pieces.get(value.operands[0])
+        return pieces and pieces.rearranged(value.op, value.shape.dims)
 
     def is_pending(self, value: Instruction) -> bool:
         return value in self._pending
@@ -62,7 +87,12 @@ class Fuser:
                 chain.append(chain[-1].operands[0])
             for each in reversed(chain):
                 if members := self._gather(each):
+                    if each in self._last_results and each.shape.size >= _LEAST_SIZE_JOINED:
+                        members = self._with_other_results(members)
                     self._emit(members, None)
+        if value in self._pieces:
+            view = self._views[value] = new_view(value.shape.dtype, value.shape.dims)
+            self._write_pieces(self._pieces.pop(value), view, origins_of([value]))
         return self._views[value]
 
     def write(self, value: Instruction, target: View, origins: Sequence[Instruction]) -> None:
@@ -71,7 +101,9 @@ class Fuser:
             if members := self._gather(value):
                 return self._emit(members, target)
             origins = origins_of([value])
-        if value.shape.size:
+        if value in self._pieces:
+            self._write_pieces(self._pieces[value], target, origins)
+        elif value.shape.size:
             self.add_step(Copy((self.view(value),), (target,), origins))
 
     def copied(self, source: View, origins: Sequence[Instruction]) -> View:
@@ -85,7 +117,7 @@ class Fuser:
         """The buffers that writing `value` somewhere would read."""
         members = self._gather(value) if value in self._pending else {}
         read = {x for each in members for x in each.operands} if members else {value}
-        return {self._views[x].buffer for x in read if x not in members}
+        return {view.buffer for x in read if x not in members for _, view in self.pieces(x).placed}
 
     def add_elementwise(self, value: Instruction) -> None:
         """Takes an elementwise op, an iota or a reshape: they all keep the order of elements."""
@@ -97,6 +129,12 @@ class Fuser:
                 else:
                     self.view(operand)
         self._put_off(value, frame)
+
+    def add_look_up(self, value: Instruction) -> None:
+        table = value.operands[0]
+        if not (view := self.view(table)).is_contiguous:
+            self._views[table] = self.copied(view, origins_of([value]))
+        self.add_elementwise(value)
 
     def add_fold(self, value: Instruction, op: Fold) -> None:
         (operand,) = value.operands
@@ -129,12 +167,32 @@ class Fuser:
         """Makes a reshape or broadcast a view, if its operand is stored and strides can say it."""
         if not value.op.is_view or value.operands[0] in self._pending:
             return False
-        view = rearranged(value.op, self._views[value.operands[0]], value.shape.dims)
-        if view is None:
+        if value.operands[0] in self._pieces:
+            array = self.rearranged_pieces(value)
+        else:
+            array = rearranged(value.op, self._views[value.operands[0]], value.shape.dims)
+        if array is None:
             return False
-        self._views[value] = view
+        self.define(value, array)
         self._pending.pop(value, None)
         return True
+
+    def _write_pieces(self, pieces: Pieces, target: View, origins: Sequence[Instruction]) -> None:
+        for corner, view in pieces.placed:
+            self.add_step(Copy((view,), (target.sliced(corner, view.dims),), origins))
+
+    def _with_other_results(self, members: Members) -> Members:
+        """Results that share work with a result come from its fusion, so that it is not stored."""
+        root = next(reversed(members))
+        if not policy.is_plain(members):
+            return members
+        for other in self._last_results:
+            is_alike = other.shape.size == root.shape.size and other.op.is_elementwise
+            if is_alike and other in self._pending and other not in members:
+                others = self._gather(other)
+                if policy.is_plain(others) and not others.keys().isdisjoint(members):
+                    members = members | others
+        return members
 
     def _gather(self, root: Instruction) -> Members:
         """The pending `root` and the pending values behind it, but for those that become views."""
@@ -148,7 +206,11 @@ class Fuser:
         outputs = {each: new_view(each.shape.dtype, each.shape.dims) for each in stored}
         if target is not None:
             outputs[stored[0]] = target
-        self._steps += fusion_steps(members, self._views, outputs)
+        if self._pieces:
+            for operand in [x for each in members for x in each.operands if x in self._pieces]:
+                if operand in self._pieces and not policy.can_assemble(self._pieces[operand]):
+                    self.view(operand)
+        self._steps += fusion_steps(members, self._views, self._pieces, outputs)
         self._views.update(outputs)
         for each in members:
             del self._pending[each]

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from hlite.ir import Instruction
 from hlite.ir.ops import Broadcast, Reshape
 from hlite.ir.ops.internal import Fold
+from hlite.lower.pieces import Pieces
 from hlite.lower.steps import Geometry
+from hlite.lower.views import View
 
 LARGEST_SLAB = 16384
 """Elements of [folded, inner] up to which a fold's result may be used in its own fusion."""
@@ -75,6 +77,21 @@ def fold_geometry(dims: Sequence[int], is_folded_axis: Sequence[bool]) -> Geomet
         else:
             return None
     return Geometry(outer, folded, inner)
+
+
+def is_plain(members: Members) -> bool:
+    """Whether they fit every geometry."""
+    return all(frame.geometry is None for frame in members.values())
+
+
+def is_transposed(view: View) -> bool:
+    """Reading such a view in order misses the cache; a blocked copy does not."""
+    strides = view.collapsed().strides
+    return 1 in strides and abs(strides[-1]) >= 16 and 0 not in strides
+
+
+def can_assemble(pieces: Pieces) -> bool:
+    return pieces.is_quick_to_read and not any(is_transposed(view) for _, view in pieces.placed)
 
 
 def is_better_as_view(value: Instruction, pending: Container[Instruction]) -> bool:

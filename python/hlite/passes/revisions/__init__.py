@@ -6,9 +6,12 @@ have no such work, and pay only for the search here.
 """
 
 from collections.abc import Callable
+from math import prod
 
 from hlite.ir import Instruction, ops
 from hlite.ir.flat import Region
+from hlite.ir.ops.internal import Accumulate
+from hlite.passes.combiners import simple_combiner
 
 Revision = Callable[[Region], bool]
 """Says whether it changed anything."""
@@ -20,7 +23,10 @@ TAKERS = frozenset({ops.Slice, ops.DynamicSlice, ops.Gather})
 UPDATES = frozenset({ops.DynamicUpdateSlice, ops.Scatter, ops.Pad})
 
 _ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
+_SLOW_KERNELS = frozenset({ops.Gather, ops.Reduce, Accumulate})
 _MOST_VIEWS_FOLLOWED = 8
+_LEAST_SIZE_WORTH_VECTORS = 4096
+_LEAST_LINES = 32
 
 
 def revisions_for(live: list[Instruction]) -> list[Revision]:
@@ -37,6 +43,44 @@ def revisions_for(live: list[Instruction]) -> list[Revision]:
 
         revisions.append(narrow)
     return revisions
+
+
+def cpu_revisions_for(live: list[Instruction]) -> list[Revision]:
+    """With those that suit only the CPU, whose kernels for these ops take an element at a time."""
+    revisions = revisions_for(live)
+    kernels = [x for x in live if type(x.op) in _SLOW_KERNELS]
+    if any(map(gathers_many_elements, kernels)):
+        from hlite.passes.revisions.lookups import look_up_elements
+
+        revisions.append(look_up_elements)
+    if any(map(combines_many_lines, kernels)):
+        from hlite.passes.revisions.recurrences import vectorise_combiners
+
+        revisions.append(vectorise_combiners)
+    return revisions
+
+
+def gathers_many_elements(value: Instruction) -> bool:
+    """Not from a view, which would have to be stored to be a table."""
+    op = value.op
+    if type(op) is not ops.Gather or value.shape.size < _LEAST_SIZE_WORTH_VECTORS:
+        return False
+    table = value.operands[0]
+    source = table.operands[0] if type(table.op) is ops.Reshape else table
+    is_indexed = bool(op.start_index_map) and set(op.slice_sizes) == {1}
+    return is_indexed and table.shape.size < 1 << 31 and not source.op.is_view
+
+
+def combines_many_lines(value: Instruction) -> bool:
+    """A simple combiner has kernels of its own."""
+    op = value.op
+    if type(op) is not ops.Reduce and (type(op) is not Accumulate or op.is_reverse):
+        return False
+    shape = value.operands[0].shape
+    if shape.size < _LEAST_SIZE_WORTH_VECTORS or simple_combiner(op.computation) is not None:
+        return False
+    axes = [op.axis] if isinstance(op, Accumulate) else op.axes
+    return shape.size >= _LEAST_LINES * prod([shape.dims[axis] for axis in axes])
 
 
 def _may_update(value: Instruction) -> bool:

@@ -97,19 +97,24 @@ def _clamped_span(size: int, length: int, index: Instruction) -> Span:
     return Span(size, shift=converted(computed("clamp", 0, index, highest), S64))
 
 
+def index_entry(indices: Instruction, vector_axis: int, entry: int) -> Instruction:
+    """One entry of each of a gather's index vectors."""
+    dims = indices.shape.dims
+    if vector_axis == len(dims):
+        return indices
+    starts = [entry if axis == vector_axis else 0 for axis in range(len(dims))]
+    limits = [entry + 1 if axis == vector_axis else size for axis, size in enumerate(dims)]
+    return applied(ops.Slice(tuple(starts), tuple(limits), (1,) * len(dims)), indices)
+
+
 def _gathered_part(op: ops.Gather, lengths: tuple[int, ...], indices: Instruction) -> Part:
     vector_axis = op.index_vector_dim
-    if vector_axis == indices.shape.rank:
-        indices = reshaped(indices, (*indices.shape.dims, 1))
-    dims = indices.shape.dims
-    grid = (*dims[:vector_axis], 1, *dims[vector_axis + 1 :])
+    grid = [1 if axis == vector_axis else size for axis, size in enumerate(indices.shape.dims)]
     batch = (prod(grid),) if prod(grid) > 1 else ()
     spans = list(map(Span, op.slice_sizes))
     for entry, axis in enumerate(op.start_index_map):
-        starts = tuple([entry if a == vector_axis else 0 for a in range(len(grid))])
-        limits = tuple([start + size for start, size in zip(starts, grid)])
-        index = applied(ops.Slice(starts, limits, (1,) * len(grid)), indices)
-        spans[axis] = _clamped_span(op.slice_sizes[axis], lengths[axis], reshaped(index, batch))
+        index = reshaped(index_entry(indices, vector_axis, entry), batch)
+        spans[axis] = _clamped_span(op.slice_sizes[axis], lengths[axis], index)
     for axis, along in zip(op.operand_batching_dims, op.start_indices_batching_dims):
         counter = applied(ops.Iota(Shape(S64, grid), along))
         spans[axis] = Span(1, shift=reshaped(counter, batch))

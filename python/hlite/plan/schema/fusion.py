@@ -27,6 +27,7 @@ class Action(IntEnum):
     """How a value is made. A loop and a fold have a name, and a read and a point an input.
 
     A point is one element, where it lies. A fold's operands are its values and its start.
+    `ASSEMBLE` reads an assembly. `LOOK_UP` takes its input's elements at s32 places, clamped.
     """
 
     LOOP = 0
@@ -35,12 +36,14 @@ class Action(IntEnum):
     POINT = 3
     REPEAT = 4
     COUNT = 5
+    ASSEMBLE = 6
+    LOOK_UP = 7
 
 
 class StripValue(Record):
     """Its register lies at `offset`, and its elements have `width` bytes.
 
-    `item` is the position of its name or its input. Its operands are earlier values, or else zero.
+    `item` is the position of its name, input or assembly. Operands are earlier values, or zero.
     """
 
     action: Action
@@ -63,6 +66,18 @@ class StripOutput(Record):
     view: Output
 
 
+class Piece(Record):
+    corner: Sequence[Count]
+    view: View
+
+
+class Assembly(Record):
+    """An array of two axes or more, which its pieces fill."""
+
+    dims: Sequence[Count]
+    pieces: Sequence[Piece]
+
+
 class StripCode(Record):
     """Works on elements that are [outer, folded, inner] in C order. Values are in running order."""
 
@@ -74,6 +89,7 @@ class StripCode(Record):
     inputs: Sequence[View]
     values: Sequence[StripValue]
     outputs: Sequence[StripOutput]
+    assemblies: Sequence[Assembly]
 
 
 class Strips(Step):
