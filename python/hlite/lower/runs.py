@@ -15,7 +15,7 @@ from hlite.lower.updates import UPDATING, Updates
 LARGEST_LITERAL = 16
 """Elements. A larger constant is likely a table to index."""
 
-_ASSUMED_TRIPS = 16
+_ASSUMED_TRIPS = 32
 _LONGEST_BRIDGE = 8
 
 

@@ -286,7 +286,7 @@ def test_batched_gathers_and_scatters():
             ),
         )
 
-    module, rng = counted(b, body, array, trips=9), np.random.default_rng(0)
+    module, rng = counted(b, body, array, trips=40), np.random.default_rng(0)
     assert runs_as_scalars(module)
     assert_engines_agree(module, *[rng.integers(-3, 5, v.dims, np.int32) for v in (array, indices)])
 

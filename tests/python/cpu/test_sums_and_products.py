@@ -130,7 +130,7 @@ def for_each_slice(function):
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64", "c64", "c128"])
 def test_sum_has_the_same_bits_in_a_scalar_program(monkeypatch, dtype):
-    monkeypatch.setattr(costs, "_LEAST_REPEATS_OF_HOT", 0)
+    monkeypatch.setattr(costs, "_LEAST_REPEATS_OF_WIDE", 0)
     rng = np.random.default_rng(4)
     cases = [((length,), (0,)) for length in (3, 7, 8, 9, 15, 16, 23, 31, 32, 33, 47, 63, 64)]
     cases += [((2, 27), (1,)), ((11, 5), (0,)), ((4, 16), (0,)), ((2, 32), (0,))]
@@ -187,7 +187,7 @@ def test_sum_does_not_depend_on_what_it_is_fused_with(dtype, dims):
 @pytest.mark.parametrize("dtype", ["bf16", "f32", "f64"])
 @pytest.mark.parametrize("length", [5, 19])
 def test_running_and_scattered_sums_have_the_same_bits_in_a_loop(monkeypatch, dtype, length):
-    monkeypatch.setattr(costs, "_LEAST_REPEATS_OF_HOT", 0)
+    monkeypatch.setattr(costs, "_LEAST_REPEATS_OF_WIDE", 0)
     xs = cancelling(np.random.default_rng(7), (30, length), dtype)
 
     def running(b, x):

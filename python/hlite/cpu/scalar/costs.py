@@ -14,6 +14,7 @@ MOST_ELEMENTS = 256
 """Of an array that a run holds as values, and not in memory."""
 
 _LEAST_REPEATS_OF_HOT = 8
+_LEAST_REPEATS_OF_WIDE = 32  # Below this, the widest ops take longer to compile than they save.
 _MOST_COLD_ELEMENTS = 64
 _FEWEST_COLD_OPS, _FEWEST_HOT_OPS = 12, 2
 
@@ -53,8 +54,8 @@ class ScalarCosts:
             return self._of_control[instruction]
         else:
             return None
-        is_hot = repeats >= _LEAST_REPEATS_OF_HOT
-        return work if work <= (MOST_ELEMENTS if is_hot else _MOST_COLD_ELEMENTS) else None
+        most = MOST_ELEMENTS if repeats >= _LEAST_REPEATS_OF_WIDE else _MOST_COLD_ELEMENTS
+        return work if work <= most else None
 
     def _work_inside(self, owner: Instruction, repeats: int) -> int | None:
         total, repeats = 0, repeats_inside(owner, repeats)
