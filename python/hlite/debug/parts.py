@@ -15,7 +15,7 @@ import numpy as np
 
 from hlite.cpu.kernels.registry import encoder
 from hlite.cpu.scalar.encode import encode_body
-from hlite.cpu.scalar.machine import FOR_LOOPS
+from hlite.cpu.scalar.machine import machine_for
 from hlite.ir import S64, Instruction, Op, Shape, ops
 from hlite.ir.flat import Region
 from hlite.kernel.scalar.arrays import Array
@@ -43,7 +43,7 @@ class MarkedRun(Op):
 
 class _MarkingTranslator(Translator):
     def __init__(self, op: MarkedRun, table: Shape) -> None:
-        super().__init__(FOR_LOOPS, op.run.repeats)
+        super().__init__(machine_for(op.run.most_elements), op.run.repeats)
         self._table = self.memory.add_output(table)
         self._numbers = {x: n for n, x in enumerate(every_region(op.run.region), op.first)}
         self._current = _NOWHERE

@@ -25,7 +25,7 @@ class Run(Op):
     Operands: the arrays that it updates, and then the `inputs`. Its first outputs start as copies
     of the former, each for the instruction and the position of its result that `copies` gives.
     `outputs` says which value each holds at the end, if any that is wanted. It writes those that
-    are no copies after it has read everything.
+    are no copies after it has read everything. `most_elements` is as in `Updates`.
     """
 
     opcode: ClassVar[str] = "scalar-program"
@@ -35,6 +35,7 @@ class Run(Op):
     inputs: tuple[Instruction, ...]
     outputs: tuple[Instruction | None, ...]
     repeats: int
+    most_elements: int
 
 
 class Costs(Protocol):
@@ -42,6 +43,10 @@ class Costs(Protocol):
 
     updates: Updates
     most_work: int
+
+    @property
+    def for_whole_loops(self) -> "Costs":
+        """Costs that admit larger ops, in a loop that is then a run by itself."""
 
     def work(self, instruction: Instruction, repeats: int) -> int | None:
         """How many elements it adds to a run, or None if it is better in a step."""
@@ -107,7 +112,7 @@ class _Gatherer:
 
     def finish(self) -> None:
         costs, repeats, most = self._costs, self._repeats, self._updates.most_elements
-        instructions = self._region.instructions
+        instructions, wider = self._region.instructions, costs.for_whole_loops
         works = {each: costs.work(each, repeats) for each in instructions}
         works.update(dict.fromkeys(_bridges(works)))
         # Next state that nothing else needs comes last, when it can replace the old.
@@ -117,6 +122,9 @@ class _Gatherer:
                 continue
             if is_literal(each, most):
                 self._placed.append(each)
+            elif work is None and type(each.op) is Loop and wider.work(each, repeats) is not None:
+                self._close()
+                self._placed.append(self._run_of([each, *self._parts.get(each, ())], wider.updates))
             elif work is None or type(each.op) is ops.Constant:
                 for inner in nested_regions(each.op):
                     _Gatherer(inner, costs, repeats_inside(each, repeats)).finish()
@@ -175,14 +183,14 @@ class _Gatherer:
         op_count = sum([not each.op.is_view for each in members])
         has_control = any(nested_regions(each.op) for each in members if each.shape.is_tuple)
         if has_control or self._costs.is_worth_a_run(op_count, self._repeats):
-            self._placed.append(self._run_of(members))
+            self._placed.append(self._run_of(members, self._updates))
         else:
             self._placed += members
         self._placed += self._waiting
         self._open()
 
-    def _run_of(self, members: list[Instruction]) -> Instruction:
-        updates, is_member = self._updates, self._members.__contains__
+    def _run_of(self, members: list[Instruction], updates: Updates) -> Instruction:
+        is_member = set(members).__contains__
         uses = Counter([x for each in members for x in each.operands])
         results = [each for each in members if self._uses[each] > uses.get(each, 0)]
         region = Region([], members, results)
@@ -218,7 +226,14 @@ class _Gatherer:
             if count > 0 and not is_member(x) and not is_literal(x, updates.most_elements)
         ]
         shapes = [each.shape for each in (*arrays, *filter(None, outputs[len(copies) :]))]
-        op = Run(region, tuple(copies), tuple(inputs), tuple(outputs), self._repeats)
+        op = Run(
+            region,
+            tuple(copies),
+            tuple(inputs),
+            tuple(outputs),
+            self._repeats,
+            updates.most_elements,
+        )
         return Instruction(op, (*arrays, *inputs), Shape.tuple_of(shapes))
 
 

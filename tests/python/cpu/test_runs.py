@@ -9,7 +9,7 @@ import pytest
 
 import hlite
 from hlite.cpu.scalar.costs import ScalarCosts
-from hlite.cpu.scalar.machine import FOR_LOOPS
+from hlite.cpu.scalar.machine import machine_for
 from hlite.ir import F64, Shape, dtype_by_name, ops
 from hlite.kernel.body import Branch, walk
 from hlite.kernel.primitives import Primitive
@@ -47,7 +47,10 @@ def kinds(module):
 def statements_of(module):
     (run,) = [x.op for x in steps_of(module) if type(x) is Kernel and type(x.op) is Run]
     return [
-        statement.op for statement in walk(translate_run(Translator(FOR_LOOPS), run).statements)
+        statement.op
+        for statement in walk(
+            translate_run(Translator(machine_for(run.most_elements)), run).statements
+        )
     ]
 
 
@@ -190,6 +193,19 @@ def test_only_many_small_ops_outside_a_loop_are_a_program(length, count, expecte
     for _ in range(count):
         x = x * x + 1
     assert kinds(b.build(x)) == expected
+
+
+@pytest.mark.parametrize(("trips", "is_whole"), [(100, False), (1000, True)])
+def test_a_loop_of_larger_ops_is_one_program_only_if_it_is_long(trips, is_whole):
+    b = hlite.Builder("f")
+
+    def body(i, x):
+        gaps = b.broadcast(x, (30, 30), [0]) - b.broadcast(x, (30, 30), [1])
+        return (x - b.reduce(gaps * abs(gaps), 0, b.add, [1]) / 1000,)
+
+    module = b.build(repeated(b, trips, body, b.parameter("f32[30]")))
+    assert (kinds(module) == ["scalar-program"]) == is_whole
+    assert_engines_agree(module, np.random.default_rng(0).random(30, np.float32))
 
 
 def test_the_small_ops_of_a_normalization_stay_in_its_fusion():
@@ -339,12 +355,14 @@ def test_extremes_and_their_places_match_numpy(dims):
 
 
 @pytest.mark.usefixtures("however_few")
-@pytest.mark.parametrize("rows", [4, 9, 60])
+@pytest.mark.parametrize(("rows", "count"), [(2, 2), (9, 5), (9, 7), (60, 8)])
 @pytest.mark.parametrize("index_type", [np.int8, np.int32, np.uint64])
-def test_gathers_and_scatters_at_constant_indices(rows, index_type):
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_batched_gathers_and_scatters(rows, count, index_type, is_constant):
     b, rng = hlite.Builder("f"), np.random.default_rng(rows)
-    x = b.parameter(f"s32[2,4,{rows}]")
-    indices = b.transpose(b.constant(rng.integers(-1, 4, (2, 2, 5)).astype(index_type)), (2, 1, 0))
+    places = rng.integers(-1, 4, (2, 2, count)).astype(index_type)
+    x, given = b.parameter(f"s32[2,4,{rows}]"), b.parameter(b.constant(places).shape)
+    indices = b.transpose(b.constant(places) if is_constant else given, (2, 1, 0))
     results = []
     for array in (b.transpose(x, (0, 2, 1)), b.reshape(x, (2, rows, 4))):
         picked = b.gather(
@@ -374,7 +392,7 @@ def test_gathers_and_scatters_at_constant_indices(rows, index_type):
         )
     module = b.build(tuple(results))
     assert set(kinds(module)) == {"scalar-program"}
-    assert_engines_agree(module, rng.integers(-9, 9, x.dims, np.int32))
+    assert_engines_agree(module, rng.integers(-9, 9, x.dims, np.int32), places)
 
 
 @pytest.mark.parametrize("transpose", ["NO_TRANSPOSE", "TRANSPOSE"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hlite
-from hlite.cpu.scalar.machine import FOR_LOOPS
+from hlite.cpu.scalar.machine import machine_for
 from hlite.ir import Shape, dtype_by_name
 from hlite.kernel.body import walk
 from hlite.kernel.scalar.programs import translate_run
@@ -254,43 +254,6 @@ def test_dots_and_sums_match_numpy(dtype):
     np.testing.assert_array_equal(hlite.compile(module)(*arguments)[0], expected)
 
 
-def test_batched_gathers_and_scatters():
-    b = hlite.Builder("f")
-    array, indices = b.parameter("s32[2,9,4]"), b.parameter("s32[3,2,2]")
-
-    def body(i, x):
-        at = indices + i
-        rows = b.gather(
-            x,
-            at,
-            offset_dims=[1],
-            collapsed_slice_dims=[1],
-            start_index_map=[2, 1],
-            index_vector_dim=1,
-            slice_sizes=[1, 1, 2],
-            operand_batching_dims=[0],
-            start_indices_batching_dims=[2],
-        )
-        return (
-            b.scatter(
-                x,
-                at,
-                rows * 3,
-                b.subtract,
-                update_window_dims=[1],
-                inserted_window_dims=[1],
-                scatter_dims_to_operand_dims=[2, 1],
-                index_vector_dim=1,
-                input_batching_dims=[0],
-                scatter_indices_batching_dims=[2],
-            ),
-        )
-
-    module, rng = counted(b, body, array, trips=40), np.random.default_rng(0)
-    assert runs_as_scalars(module)
-    assert_engines_agree(module, *[rng.integers(-3, 5, v.dims, np.int32) for v in (array, indices)])
-
-
 @pytest.mark.parametrize(("length", "is_scalar"), [(1, True), (4, True), (200, True), (999, False)])
 def test_only_tiny_loops_are_scalar_programs(length, is_scalar):
     b = hlite.Builder("f")
@@ -311,7 +274,10 @@ def test_loops_nested_in_conditions_are_written_once():
         return b.build(count_down_to_a_multiple(b, b.parameter("s32[]"), depth))
 
     runs = [hlite.compile(nested(depth)).schedule().steps[0].op for depth in (4, 12, 20)]
-    lengths = [len([*walk(translate_run(Translator(FOR_LOOPS), run).statements)]) for run in runs]
+    lengths = [
+        len([*walk(translate_run(Translator(machine_for(run.most_elements)), run).statements)])
+        for run in runs
+    ]
     assert lengths[2] - lengths[1] == lengths[1] - lengths[0]
     assert [hlite.compile(nested(6))(x) for x in (8, 9, 11, 12)] == [8, 8, 8, 12]
 

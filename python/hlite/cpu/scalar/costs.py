@@ -1,6 +1,7 @@
 """Which ops are better as part of a scalar program than as steps, counting the time to compile."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -10,29 +11,32 @@ from hlite.ir.ops.internal import FindExtreme, Fold
 from hlite.lower.runs import repeats_inside
 from hlite.lower.updates import Updates, is_constant
 
-MOST_ELEMENTS = 256
-"""Of an array that a run holds as values, and not in memory."""
-
 _LEAST_REPEATS_OF_HOT = 8
-_LEAST_REPEATS_OF_WIDE = 32  # Below this, the widest ops take longer to compile than they save.
-_MOST_COLD_ELEMENTS = 64
 _FEWEST_COLD_OPS, _FEWEST_HOT_OPS = 12, 2
 
-# Work is counted in elements. These take as long as so many, to compile or to run.
-_WINDOW = 16  # A read or a write at an index that is not a constant.
-_STATEMENT = 4
+# The most work that an op may be. More takes longer to compile, so it must run more often.
+_MOST_IF_SELDOM, _LEAST_REPEATS_OF_WIDE = 64, 32
+_MOST_IF_OFTEN, _LEAST_REPEATS_OF_WIDEST = 256, 256
+_MOST_IN_WHOLE_LOOPS = 1024
+
+_STATEMENT = 4  # Work is counted in elements, and each statement is as much as so many.
 _PRODUCTS_AN_ELEMENT = 8
+_MOST_FACTORS_IN_ORDER = 64  # A fold regroups more.
 _TOO_MUCH = 1 << 62
 
 
 class ScalarCosts:
     """See `lower.runs.Costs`."""
 
-    most_work = 1 << 16
-
-    def __init__(self) -> None:
-        self.updates = Updates(MOST_ELEMENTS)
+    def __init__(self, most_elements: int = _MOST_IF_OFTEN, most_work: int = 1 << 16) -> None:
+        self.updates = Updates(most_elements)
+        self.most_work = most_work
         self._of_control: dict[Instruction, int | None] = {}
+
+    @cached_property
+    def for_whole_loops(self) -> "ScalarCosts":
+        """Steps are slow on arrays with short rows, but code that outgrows the caches is too."""
+        return ScalarCosts(_MOST_IN_WHOLE_LOOPS, 1 << 14)
 
     def is_worth_a_run(self, op_count: int, repeats: int) -> bool:
         is_hot = repeats >= _LEAST_REPEATS_OF_HOT
@@ -54,25 +58,30 @@ class ScalarCosts:
             return self._of_control[instruction]
         else:
             return None
-        most = MOST_ELEMENTS if repeats >= _LEAST_REPEATS_OF_WIDE else _MOST_COLD_ELEMENTS
-        return work if work <= most else None
+        if work <= _MOST_IF_SELDOM:
+            return work
+        least = _LEAST_REPEATS_OF_WIDE if work <= _MOST_IF_OFTEN else _LEAST_REPEATS_OF_WIDEST
+        return work if repeats >= least and work <= self.updates.most_elements else None
 
     def _work_inside(self, owner: Instruction, repeats: int) -> int | None:
-        total, repeats = 0, repeats_inside(owner, repeats)
+        most, repeats = self.updates.most_elements, repeats_inside(owner, repeats)
+        total = sum([shape.size for shape in owner.shape.elements if shape.size <= most])
         for region in nested_regions(owner.op):
             for each in region.instructions:
                 work = self.work(each, repeats)
-                if work is None and not _stays_in_place(each):
+                if work is None and not _is_cheap_view(each, most):
                     return None
                 total += work or 0
         fits = total <= self.most_work and self.updates.copies_nothing_large(owner)
         return total if fits else None
 
 
-def _stays_in_place(each: Instruction) -> bool:
-    """Whether it is a view that any strides of its operand can say."""
+def _is_cheap_view(each: Instruction, most_elements: int) -> bool:
+    """Whether it is a small view, or a large one that any strides of its operand can say."""
+    if not each.op.is_view or each.shape.size <= most_elements:
+        return each.op.is_view and each.shape.size <= _MOST_IF_OFTEN
     if type(each.op) is not ops.Reshape:
-        return each.op.is_view
+        return True
     before, after = each.operands[0].shape.dims, each.shape.dims
     return [n for n in before if n != 1] == [n for n in after if n != 1]
 
@@ -81,31 +90,26 @@ def _largest(op: Op, each: Instruction) -> int:
     return max([x.shape.size for x in (each, *each.operands)])
 
 
-def _windows(indices: Instruction, vector_axis: int, elements: int, each_costs: int) -> int:
+def _windows(indices: Instruction, elements: int) -> int:
+    """Many windows at run-time indices are a loop, for which indices and elements go to memory."""
     if indices.shape.size == 0 or elements == 0:
         return _TOO_MUCH
-    if is_constant(indices):
-        return max(elements, indices.shape.size // _STATEMENT)
-    count = indices.shape.size // prod(indices.shape.dims[vector_axis : vector_axis + 1])
-    return max(elements, count * each_costs, indices.shape.size)
-
-
-def _gather(op: ops.Gather, each: Instruction) -> int:
-    if 0 in op.slice_sizes:
-        return _TOO_MUCH
-    return _windows(each.operands[1], op.index_vector_dim, each.shape.size, _WINDOW)
+    return max(elements, indices.shape.size // (_STATEMENT if is_constant(indices) else 1))
 
 
 def _scatter(op: ops.Scatter, each: Instruction) -> int:
     if each.shape.is_tuple or not _is_plain(op.computation):
         return _TOO_MUCH
     _, indices, updates = each.operands
-    return _windows(indices, op.index_vector_dim, updates.shape.size, 2 * _WINDOW)
+    return _windows(indices, updates.shape.size)
 
 
 def _fold(op: Fold, each: Instruction) -> int:
     size = each.operands[0].shape.size
-    return max(size, size // each.shape.size * _STATEMENT) if op.is_ordered else size
+    terms = size // each.shape.size
+    if op.is_ordered:
+        return _TOO_MUCH if terms > _MOST_FACTORS_IN_ORDER else max(size, terms * _STATEMENT)
+    return size
 
 
 def _reduce(op: ops.Reduce, each: Instruction) -> int:
@@ -147,7 +151,7 @@ _MEASURES: dict[type[Op], Callable[[Any, Instruction], int]] = {
     ops.Dot: _dot,
     ops.DynamicSlice: lambda op, each: each.shape.size,
     ops.DynamicUpdateSlice: lambda op, each: each.operands[1].shape.size,
-    ops.Gather: _gather,
+    ops.Gather: lambda op, each: _windows(each.operands[1], each.shape.size),
     ops.GetTupleElement: lambda op, each: 0,
     ops.Iota: _largest,
     ops.Pad: _largest,

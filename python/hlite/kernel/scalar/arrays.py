@@ -73,13 +73,20 @@ class Memory:
         self.most_elements = most_elements
         self._writable: set[Buffer] = set()
 
-    def add_input(self, shape: Shape, buffer: Buffer | None = None) -> Array:
-        view = new_view(shape.dtype, shape.dims)
-        self._body.inputs.append(view._replace(buffer=buffer) if buffer else view)
+    def add_input(self, shape: Shape) -> Array:
+        self._body.inputs.append(new_view(shape.dtype, shape.dims))
         return Array(shape, None, self._body.inputs[-1])
+
+    def add_constant(self, shape: Shape, value: np.ndarray) -> Array:
+        array = self.add_input(shape)
+        self._body.inputs[-1].buffer.constant = value
+        return array
 
     def add_output(self, shape: Shape) -> Array:
         return self._add_writable(self._body.outputs, shape)
+
+    def add_local(self, shape: Shape) -> Array:
+        return self._add_writable(self._body.locals, shape)
 
     def _add_writable(self, arrays: list[View], shape: Shape) -> Array:
         arrays.append(new_view(shape.dtype, shape.dims))
@@ -145,7 +152,7 @@ class Memory:
         return Array(array.shape, array.elements, self.copied(array).place)
 
     def copied(self, array: Array) -> Array:
-        local = self._add_writable(self._body.locals, array.shape)
+        local = self.add_local(array.shape)
         self.write(local, self.elements(array), array.shape.dims, ())
         return local
 

@@ -1,16 +1,16 @@
-"""Ops that read or write windows of an array. At constant indices, they only move values."""
+"""Gathers and scatters: as moves of values at constant indices, and else a window at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hlite.ir import PRED, S64, DType, Instruction, Shape, integer_dtype, ops
+from hlite.ir import S32, Instruction, Shape, integer_dtype, ops
+from hlite.kernel.body import Block, Repeat
 from hlite.kernel.scalar.arrays import (
     Array,
     Elements,
@@ -21,103 +21,16 @@ from hlite.kernel.scalar.arrays import (
     moved_positions,
     positions,
 )
+from hlite.kernel.scalar.slices import can_select, replaced, selection, start_at, target_of
 from hlite.lower.updates import is_constant
 from hlite.lower.views import View, new_view
 
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
-_AND, _CLAMP, _SELECT = (ops.ELEMENTWISE[name] for name in ("and", "clamp", "select"))
-
-
-def dynamic_slice(t: Translator, op: ops.DynamicSlice, each: Instruction) -> Array:
-    array, *indices = each.operands
-    t.memory.check_size(each.shape)
-    starts = [_start(t, t.elements(index)[0], index.shape.dtype) for index in indices]
-    elements = t.values[array].elements
-    if elements and (places := _known_block(array.shape, op.sizes, starts)):
-        return Array(each.shape, [elements[at] for at in places])
-    return Array(each.shape, t.memory.read(t.table(array), op.sizes, starts))
-
-
-def dynamic_update_slice(t: Translator, op: ops.DynamicUpdateSlice, each: Instruction) -> Array:
-    array, update, *indices = each.operands
-    starts = [_start(t, t.elements(index)[0], index.shape.dtype) for index in indices]
-    block, dims = t.elements(update), update.shape.dims
-    if not t.updates.sources(each):
-        if places := _known_block(each.shape, dims, starts):
-            return Array(each.shape, _replaced(t.elements(array), places, block))
-        if _can_select(each.shape, dims, starts):
-            starts = [*map(partial(_clamped, t), starts, each.shape.dims, dims)]
-            hits, spread = _selection(t, each.shape, dims, starts, block)
-            return Array(
-                each.shape, t.apply(_SELECT, each.shape.dtype, hits, spread, t.elements(array))
-            )
-    target = _target(t, each)
-    t.memory.write(target, block, dims, starts)
-    return target
-
-
-def _start(t: Translator, index: int, dtype: DType) -> Index | int:
-    known = t.body.known_integer(index, dtype)
-    return Index(index, dtype) if known is None else known
-
-
-def _known_block(shape: Shape, dims: tuple[int, ...], starts: Starts) -> list[int] | None:
-    """The positions of a block's elements, if its starts are constants."""
-    first = []
-    for start, size, room in zip(starts, dims, shape.dims):
-        if size != room and not isinstance(start, int):
-            return None
-        first.append(min(max(start, 0), room - size) if isinstance(start, int) else 0)
-    return positions(new_view(shape.dtype, shape.dims).sliced(first, dims)) if prod(dims) else None
-
-
-def _replaced(elements: Elements, places: Sequence[int], values: Elements) -> Elements:
-    elements = elements.copy()
-    for at, value in zip(places, values):
-        elements[at] = value
-    return elements
-
-
-def _can_select(shape: Shape, dims: tuple[int, ...], starts: Starts) -> bool:
-    """Whether the block is one place or all of each axis. A select then spares a trip to memory."""
-    return 0 not in dims and all(
-        size in (1, room) and (isinstance(start, int) or start.dtype.bits >= 32)
-        for start, size, room in zip(starts, dims, shape.dims)
-    )
-
-
-def _clamped(t: Translator, start: Index | int, room: int, size: int) -> Index | int:
-    if isinstance(start, int) or size == room:
-        return min(max(start, 0), room - size) if isinstance(start, int) else 0
-    if t.integers.is_at_most(start.value, room - size):
-        return start
-    low, high = (t.body.integer(bound, start.dtype) for bound in (0, room - size))
-    return Index(t.body.apply(_CLAMP, start.dtype, low, start.value, high), start.dtype)
-
-
-def _selection(
-    t: Translator, shape: Shape, dims: tuple[int, ...], starts: Starts, block: Elements
-) -> tuple[Elements, Elements]:
-    """For each element of an array, whether the block covers it, and with what if it does."""
-    body, hits = t.body, None
-    for axis, (start, size, room) in enumerate(zip(starts, dims, shape.dims)):
-        if size == room and start == 0:
-            continue
-        index, dtype = Index(body.integer(start, S64), S64) if isinstance(start, int) else start
-        places = [body.integer(at if size == 1 else 0, dtype) for at in range(room)]
-        line = moved_positions(ops.Broadcast(shape.dims, (axis,)), (room,), shape.dims)
-        here = t.apply(ops.Compare("EQ"), dtype, [places[at] for at in line], [index] * shape.size)
-        hits = t.apply(_AND, PRED, hits, here) if hits else here
-    spread = moved_positions(ops.Broadcast(shape.dims, tuple(range(shape.rank))), dims, shape.dims)
-    return hits or [body.constant(b"\1")] * shape.size, [block[at] for at in spread]
-
-
-def _target(t: Translator, update: Instruction) -> Array:
-    if t.updates.sources(update):
-        return t.target(update)
-    return t.memory.copied(t.values[update.operands[0]])
+_ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
+_MOST_UNROLLED_WINDOWS = 12
+_MOST_AT_ONCE = 4
 
 
 class _Windows(NamedTuple):
@@ -143,13 +56,46 @@ class _Windows(NamedTuple):
             starts[:, axis] = np.indices(batch)[source - (source > self.vector_axis)].ravel()
         return vectors.reshape(len(starts), len(self.indexed_axes)), starts
 
-    def starts(self, t: Translator) -> Iterator[Starts]:
+    def starts(self, t: Translator) -> list[Starts]:
         shape = self.indices.shape
         vectors, fixed = self._vectors(grid(t.elements(self.indices), shape.dims))
-        for vector, starts in zip(vectors.tolist(), fixed.tolist()):
+        all_starts = fixed.tolist()
+        for vector, starts in zip(vectors.tolist(), all_starts):
             for axis, index in zip(self.indexed_axes, vector):
-                starts[axis] = _start(t, index, shape.dtype)
-            yield starts
+                starts[axis] = start_at(t, index, shape.dtype)
+        return all_starts
+
+    @property
+    def number(self) -> int:
+        dims = self.indices.shape.dims
+        return prod(dims[: self.vector_axis] + dims[self.vector_axis + 1 :])
+
+    def in_a_loop(self, t: Translator, visit: Callable[[Index, list[Starts]], None]) -> None:
+        """Calls `visit(first, starts)` once, to make the statements for a few windows at a time."""
+        body, memory, count, shape = t.body, t.memory, self.number, self.indices.shape
+        vectors, fixed = self._vectors(grid(t.elements(self.indices), shape.dims))
+        tables = [
+            (self.indexed_axes, Array(shape.with_dims(vectors.shape), vectors.ravel().tolist()))
+        ]
+        if self.batching:
+            places = np.ascontiguousarray(fixed[:, [*self.batching]], np.int32)
+            tables.append(([*self.batching], memory.add_constant(Shape(S32, places.shape), places)))
+        tables = [(axes, memory.in_memory(table)) for axes, table in tables if axes]
+        at_once = max(n for n in range(1, _MOST_AT_ONCE + 1) if count % n == 0)
+        counter, trip = body.new_values(S32), Block()
+        body.assign(counter, [body.integer(0, S32)])
+        with body.inside(trip):
+            first = Index(counter[0], S32)
+            starts: list[list[Index | int]] = [[0] * self.array.rank for _ in range(at_once)]
+            for axes, table in tables:
+                indices = iter(memory.read(table, (at_once, len(axes)), (first, 0)))
+                for each in starts:
+                    for axis in axes:
+                        each[axis] = Index(next(indices), table.shape.dtype)
+            visit(first, [*starts])
+            body.assign(counter, t.apply(_ADD, S32, counter, [body.integer(at_once, S32)]))
+            again = t.apply(ops.Compare("NE"), S32, counter, [body.integer(count, S32)])
+        body.add(Repeat([trip]), (), again)
 
     def known(self, place: View | None) -> tuple[np.ndarray, np.ndarray]:
         """For constant indices: each clamped window's positions, and whether it was inside."""
@@ -182,9 +128,7 @@ def gather(t: Translator, op: ops.Gather, each: Instruction) -> Array:
     )
     array = t.values[source]
     if not is_constant(indices) or not indices.shape.size:
-        table, elements = t.table(source), []
-        for starts in windows.starts(t):
-            elements += t.memory.read(table, op.slice_sizes, starts)
+        elements = _read_windows(t, windows, t.table(source))
     elif array.elements is None:
         elements = t.memory.read_at(array, windows.known(array.place)[0].ravel().tolist())
     else:
@@ -194,6 +138,21 @@ def gather(t: Translator, op: ops.Gather, each: Instruction) -> Array:
         gathered = grid(elements, [shape.dims[axis] for axis in order])
         elements = gathered.transpose(np.argsort(order)).ravel().tolist()
     return Array(shape, elements)
+
+
+def _read_windows(t: Translator, windows: _Windows, table: Array) -> Elements:
+    memory, size = t.memory, prod(windows.dims)
+
+    def read(all_starts: list[Starts]) -> Elements:
+        return [x for starts in all_starts for x in memory.read(table, windows.dims, starts)]
+
+    if windows.number <= _MOST_UNROLLED_WINDOWS:
+        return read(windows.starts(t))
+    rows = memory.add_local(table.shape.with_dims((windows.number, size)))
+    windows.in_a_loop(
+        t, lambda first, starts: memory.write(rows, read(starts), (len(starts), size), (first, 0))
+    )
+    return memory.elements(rows)
 
 
 def scatter(t: Translator, op: ops.Scatter, each: Instruction) -> Array:
@@ -214,28 +173,53 @@ def scatter(t: Translator, op: ops.Scatter, each: Instruction) -> Array:
     if is_constant(indices) and indices.shape.size:
         places, is_inside = windows.known(None)
         return _scatter_at(t, op, each, places[is_inside].ravel(), blocks[is_inside].ravel())
-    body, memory, combine = t.body, t.memory, t.combiner(op.computation)
-    all_starts = list(windows.starts(t))
-    if not t.updates.sources(each) and all(_can_select(shape, dims, x) for x in all_starts):
+    memory, combine = t.memory, t.combiner(op.computation)
+    if windows.number > _MOST_UNROLLED_WINDOWS:
+        target = target_of(t, each)
+        rows = memory.in_memory(
+            Array(updates.shape.with_dims(blocks.shape), blocks.ravel().tolist())
+        )
+
+        def update_some(first: Index, some: list[Starts]) -> None:
+            values = grid(memory.read(rows, (len(some), prod(dims)), (first, 0)), (len(some), -1))
+            for starts, block in zip(some, values.tolist()):
+                _update_window(t, target, dims, starts, block, combine)
+
+        windows.in_a_loop(t, update_some)
+        return target
+    all_starts = windows.starts(t)
+    if not t.updates.sources(each) and all(can_select(shape, dims, x) for x in all_starts):
         elements = t.elements(array)
         for starts, block in zip(all_starts, blocks.tolist()):
-            hits, spread = _selection(t, shape, dims, starts, block)
+            hits, spread = selection(t, shape, dims, starts, block)
             elements = t.apply(_SELECT, shape.dtype, hits, *combine([elements, spread]), elements)
         return Array(shape, elements)
-    target = _target(t, each)
+    target = target_of(t, each)
     for starts, block in zip(all_starts, blocks.tolist()):
-        limits = [*zip(starts, np.subtract(shape.dims, dims).tolist())]
-        if any(isinstance(start, int) and not 0 <= start <= limit for start, limit in limits):
-            continue
-        with ExitStack() as tests:
-            for start, limit in limits:
-                if isinstance(start, Index) and not t.integers.is_at_most(start.value, limit):
-                    tests.enter_context(
-                        body.inside(body.branch(_is_outside(t, start, limit), 2)[0])
-                    )
-            (combined,) = combine([memory.read(target, dims, starts), block])
-            memory.write(target, combined, dims, starts)
+        _update_window(t, target, dims, starts, block, combine)
     return target
+
+
+def _update_window(
+    t: Translator,
+    target: Array,
+    dims: tuple[int, ...],
+    starts: Starts,
+    block: Elements,
+    combine: Callable[[list[Elements]], list[Elements]],
+) -> None:
+    """A window that is partly outside is dropped whole."""
+    limits = [(start, room - size) for start, room, size in zip(starts, target.shape.dims, dims)]
+    if any(isinstance(start, int) and not 0 <= start <= limit for start, limit in limits):
+        return
+    with ExitStack() as tests:
+        for start, limit in limits:
+            if isinstance(start, Index) and not t.integers.is_at_most(start.value, limit):
+                tests.enter_context(
+                    t.body.inside(t.body.branch(_is_outside(t, start, limit), 2)[0])
+                )
+        (combined,) = combine([t.memory.read(target, dims, starts), block])
+        t.memory.write(target, combined, dims, starts)
 
 
 def _scatter_at(
@@ -258,7 +242,7 @@ def _scatter_at(
         return target
     elements = t.elements(each.operands[0])
     for some, values in rounds:
-        elements = _replaced(elements, some, *combine([[elements[at] for at in some], values]))
+        elements = replaced(elements, some, *combine([[elements[at] for at in some], values]))
     return Array(each.shape, elements)
 
 

@@ -11,12 +11,11 @@ from hlite.ir.ops.internal import FindExtreme, Fold
 from hlite.kernel.body import Body, Shortcut
 from hlite.kernel.primitives import Primitive
 from hlite.kernel.recipes import recipe
-from hlite.kernel.scalar import control, indexing, layouts, products, reductions
+from hlite.kernel.scalar import control, indexing, layouts, products, reductions, slices
 from hlite.kernel.scalar.arrays import Array, Elements, Memory, NotScalar
 from hlite.kernel.scalar.integers import INTEGER_OPCODES, Integers
 from hlite.lower.runs import LARGEST_LITERAL, every_region
 from hlite.lower.updates import Updates, is_constant
-from hlite.lower.views import Buffer
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.flatten import flatten
 
@@ -198,26 +197,22 @@ class Translator:
         """The value with a place in memory. A constant needs no copy."""
         array = self.values[value]
         if array.place is None and type(value.op) is ops.Constant:
-            array.place = _constant_input(self, value.op).place
+            array.place = self.memory.add_constant(value.shape, value.op.value).place
         return self.memory.in_memory(array)
 
 
 def _constant(t: Translator, op: ops.Constant, each: Instruction) -> Array:
     if each.shape.size > LARGEST_LITERAL:
-        return _constant_input(t, op)
+        return t.memory.add_constant(each.shape, op.value)
     return Array(each.shape, t.body.constant_array(op.value))
-
-
-def _constant_input(t: Translator, op: ops.Constant) -> Array:
-    return t.memory.add_input(op.shape, Buffer(op.shape.nbytes, constant=op.value))
 
 
 _HANDLERS: dict[type[Op], Callable[[Translator, Any, Instruction], Any]] = {
     ops.Concatenate: layouts.concatenate,
     ops.Constant: _constant,
     ops.Dot: products.dot,
-    ops.DynamicSlice: indexing.dynamic_slice,
-    ops.DynamicUpdateSlice: indexing.dynamic_update_slice,
+    ops.DynamicSlice: slices.dynamic_slice,
+    ops.DynamicUpdateSlice: slices.dynamic_update_slice,
     ops.Gather: indexing.gather,
     ops.GetTupleElement: lambda t, op, each: t.values[each.operands[0]][op.index],
     ops.Iota: layouts.iota,
