@@ -60,7 +60,7 @@ class _ManualStep:
         module = body_module(op, devices)
         grid_for(module, devices)
         settings = settings._replace(
-            threads=max(1, settings.threads // devices), donated=frozenset(), fixed={}
+            threads=max(1, settings.threads // devices), donated=frozenset(), weights={}
         )
         schedule = schedule_module(module, settings)
         self._hub, self._one_call = Hub(devices), threading.Lock()
