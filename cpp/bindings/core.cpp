@@ -7,6 +7,7 @@
 #include "bindings/pjrt.h"
 #include "native/program.h"
 #include "runtime/isa.h"
+#include "runtime/lapack.h"
 #include "runtime/memory_limit.h"
 #include "runtime/processors.h"
 
@@ -18,6 +19,16 @@ void set_memory_limits(const std::vector<std::tuple<int64_t, std::string, std::s
   std::vector<hlite::MemoryLimit> limits;
   for (const auto& [bytes, file, key] : rows) limits.push_back({bytes, file, key});
   hlite::set_memory_limits(std::move(limits));
+}
+
+// The last two are the addresses of C functions, or 0.
+void provide_lapack(const std::map<std::string, py::capsule>& routines, uintptr_t thread_count,
+                    uintptr_t set_thread_count) {
+  hlite::LapackLibrary library{{},
+                               reinterpret_cast<int (*)()>(thread_count),
+                               reinterpret_cast<void (*)(int)>(set_thread_count)};
+  for (const auto& [name, capsule] : routines) library.routines[name] = capsule.get_pointer();
+  hlite::provide_lapack(std::move(library));
 }
 
 }  // namespace
@@ -36,5 +47,6 @@ PYBIND11_MODULE(core, module) {
   });
   module.def("usable_processors", &hlite::usable_processors);
   module.def("make_room", &hlite::make_room);
+  module.def("provide_lapack", &provide_lapack);
   module.def("set_memory_limits", &set_memory_limits);
 }

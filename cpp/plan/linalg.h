@@ -27,4 +27,97 @@ struct Cholesky {
   static Cholesky read(PlanReader& reader) { return {reader.separate(), reader.view()}; }
 };
 
+struct Lu {
+  View factors;
+  View pivots;
+  View status;
+  View order;
+  View a;
+
+  static constexpr const char* kName = "Lu";
+  static Lu read(PlanReader& reader) {
+    return {reader.separate(), reader.separate(), reader.separate(), reader.separate(),
+            reader.view()};
+  }
+};
+
+struct Qr {
+  View factors;
+  View taus;
+  View a;
+
+  static constexpr const char* kName = "Qr";
+  static Qr read(PlanReader& reader) {
+    return {reader.separate(), reader.separate(), reader.view()};
+  }
+};
+
+// Multiplies `c`, or else the identity, by the reflectors that are the columns of `a`.
+struct Reflect {
+  View out;
+  View a;
+  View taus;
+  std::optional<View> c;
+  bool is_adjoint;
+
+  static constexpr const char* kName = "Reflect";
+  static Reflect read(PlanReader& reader) {
+    return {reader.separate(), reader.view(), reader.view(),
+            reader.optional([&] { return reader.view(); }), reader.flag()};
+  }
+};
+
+// `a` is the main diagonal.
+struct TridiagonalSolve {
+  View x;
+  View status;
+  View below;
+  View a;
+  View above;
+  View b;
+  bool perturbs;
+
+  static constexpr const char* kName = "TridiagonalSolve";
+  static TridiagonalSolve read(PlanReader& reader) {
+    return {reader.separate(), reader.separate(), reader.view(), reader.view(),
+            reader.view(),     reader.view(),     reader.flag()};
+  }
+};
+
+// The eigenvalues of a lower triangle, or the singular values of a matrix that is not tall.
+struct Spectrum {
+  View values;
+  View status;
+  View a;
+  bool is_singular;
+
+  static constexpr const char* kName = "Spectrum";
+  static Spectrum read(PlanReader& reader) {
+    return {reader.separate(), reader.separate(), reader.view(), reader.flag()};
+  }
+};
+
+// Those that iterate come first.
+enum class Routine { syevd, gesdd, gesvd, geev, gees, gehrd, sytrd, geqp3 };
+
+// If the process has no LAPACK yet, it calls `provider`, which has no operands, for one.
+struct Lapack {
+  int64_t provider;
+  Routine routine;
+  std::vector<int64_t> settings;
+  std::vector<View> results;
+  View a;
+  std::optional<View> columns_first;
+
+  static constexpr const char* kName = "Lapack";
+  static Lapack read(PlanReader& reader) {
+    return {reader.imported(),
+            static_cast<Routine>(reader.index(8)),
+            reader.list([&] { return reader.natural(); }),
+            reader.list([&] { return reader.separate(); }),
+            reader.view(),
+            reader.optional([&] { return reader.view(); })};
+  }
+};
+
 }  // namespace hlite::plan

@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hlite.cpu.plan import LOWERING, encode, load_plan
-from hlite.cpu.regions import run_region
-from hlite.host.functions import COLLECTIVES
+from hlite.cpu.regions import kernel_function, run_region
+from hlite.host.functions import COLLECTIVES, ON_CPU
 from hlite.host.handlers import Handler
 from hlite.ir import Module, Shape
 from hlite.lower.regions import Options
@@ -111,6 +111,7 @@ def load_schedule(
     if settings.device == "cuda":
         from hlite.cuda.program import Program as CudaProgram
 
+        handlers[ON_CPU] = lambda each: kernel_function(each, settings.threads, settings.timeout)
         return CudaProgram(schedule, handlers, settings.timeout, settings.tf32, donated)
     check_memory(schedule.arena_bytes + sum([x.buffer.size for x in schedule.results]), "a run")
     rank = settings.transport.rank if settings.transport else settings.stream

@@ -21,9 +21,10 @@ from hlite.cuda.encoding import Encoding
 from hlite.cuda.fusions import write_fusion
 from hlite.cuda.merging import merge_small
 from hlite.cuda.replays import with_replays
-from hlite.ir import U32, Op, ops
+from hlite.ir import U32, Instruction, Op, Shape, ops
 from hlite.ir.flat import HostCall
 from hlite.ir.ops.internal import Accumulate, FindExtreme, KeyedSort
+from hlite.ir.ops.routines import MatrixRoutine
 from hlite.lower.regions import Options
 from hlite.lower.steps import Branch, Copy, Fusion, Kernel, Locate, Schedule, Step, While
 from hlite.plan.control import HostFunctions, control_step, host_step
@@ -73,6 +74,12 @@ def _samples(steps: list[Step]) -> bool:
     )
 
 
+def _on_parameters(step: Kernel) -> Instruction:
+    shapes = [Shape(view.dtype, view.dims) for view in step.inputs]
+    operands = [Instruction(ops.Parameter(*each), (), each[1]) for each in enumerate(shapes)]
+    return Instruction(step.op, tuple(operands), step.op.infer(*shapes))
+
+
 def _write_steps(e: Emitter, steps: list[Step], on_host: HostFunctions) -> None:
     for step in steps:
         try:
@@ -99,6 +106,9 @@ def _write_step(e: Emitter, step: Step, on_host: HostFunctions) -> None:
             write_locate(e, step)
         case Kernel(op=HostCall(instruction=instruction)):
             e.add(host_step(instruction, [fixed(e, x) for x in step.inputs], step.outputs, on_host))
+        case Kernel(op=ops.Fft() | MatrixRoutine()):
+            inputs = [fixed(e, x) for x in step.inputs]
+            e.add(host_step(_on_parameters(step), inputs, step.outputs, on_host))
         case Kernel(op=op) if type(op) not in KERNELS:
             raise UnsupportedError(f"the op {op.opcode} has no GPU kernel", fix='use device="cpu"')
         case Kernel(op=op):

@@ -1,1 +1,1 @@
-"""The steps that must call Python: handlers, LAPACK, the FFT and collectives."""
+"""The steps that must call Python: handlers, collectives, and the finding of LAPACK."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from hlite.host.fft import fft
 from hlite.host.handlers import Handler, as_host_function
 from hlite.ir import Instruction
 from hlite.ir.ops import Collective, CustomCall
@@ -12,21 +11,24 @@ from hlite.support.errors import UnsupportedError
 
 COLLECTIVES = "hlite.collectives"
 """Under this name, the handlers have a function from a collective to its host function."""
+ON_CPU = "hlite.on_cpu"
+"""The same for an op that has a kernel on the CPU alone, in a program for another device."""
 
 
 def host_function(instruction: Instruction, handlers: Mapping[str, Handler]) -> Callable[..., None]:
     """A function of the flattened operands and results, which fills the results."""
     if isinstance(instruction.op, Collective):
         return handlers[COLLECTIVES](instruction)
-    if isinstance(instruction.op, CustomCall) and instruction.op.target == SIZE_ERROR:
+    if not isinstance(instruction.op, CustomCall):
+        return handlers[ON_CPU](instruction)
+    if instruction.op.target == SIZE_ERROR:
         return partial(raise_size_error, instruction)
     return as_host_function(instruction, _find_handler(instruction, handlers))
 
 
 def _find_handler(instruction: Instruction, handlers: Mapping[str, Handler]) -> Handler:
     op = instruction.op
-    if not isinstance(op, CustomCall):
-        return fft
+    assert isinstance(op, CustomCall)
     if op.target in handlers:
         return handlers[op.target]
     if "python" in op.target and op.target.endswith("callback"):
@@ -36,12 +38,8 @@ def _find_handler(instruction: Instruction, handlers: Mapping[str, Handler]) -> 
             fix="remove the callback, or use jax.ffi.ffi_call with a target in custom_calls",
             place=f"%{instruction.name}",
         )
-    from hlite.host import lapack
-
-    if (handler := lapack.find_handler(op.target)) is None:
-        raise UnsupportedError(
-            f"no handler for the custom call {op.target!r}",
-            fix=f"pass custom_calls={{{op.target!r}: f}} to run it as f(instruction, *arrays)",
-            place=f"%{instruction.name}",
-        )
-    return handler
+    raise UnsupportedError(
+        f"no handler for the custom call {op.target!r}",
+        fix=f"pass custom_calls={{{op.target!r}: f}} to run it as f(instruction, *arrays)",
+        place=f"%{instruction.name}",
+    )

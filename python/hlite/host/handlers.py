@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hlite.ir import F64, Instruction, Shape
-from hlite.ir.ops import Fft
+from hlite.ir import Instruction, Shape
 from hlite.passes.trees import build_tree
 from hlite.support.core import require_room
 from hlite.support.errors import Error, ExecutionError, out_of_memory
@@ -60,8 +59,7 @@ def _working_bytes(instruction: Instruction) -> int:
     """The least that a host step allocates: copies of its operands, and its results."""
     shapes = [instruction.shape, *(operand.shape for operand in instruction.operands)]
     arrays = [leaf for shape in shapes for leaf in shape.leaves() if leaf.is_array]
-    is_widened = isinstance(instruction.op, Fft) and instruction.shape.dtype.real is not F64
-    return sum(leaf.nbytes for leaf in arrays) * (3 if is_widened else 1)
+    return sum(leaf.nbytes for leaf in arrays)
 
 
 def _pair_with_shapes(value: Any, shape: Shape) -> list[tuple[Any, Shape]]:

@@ -44,9 +44,9 @@ def solve_views(op: ops.TriangularSolve, step: Kernel) -> tuple[View, View, View
     (x,) = step.outputs
     is_lower = op.lower
     if not op.left_side:  # x a = b is transpose(a) transpose(x) = transpose(b).
-        x, b = _transposed(x), _transposed(b)
+        x, b = transposed_matrices(x), transposed_matrices(b)
     if op.left_side == (op.transpose_a != "NO_TRANSPOSE"):
-        a, is_lower = _transposed(a), not is_lower
+        a, is_lower = transposed_matrices(a), not is_lower
     if not is_lower:  # Number the equations and the unknowns backwards.
         rows = len(a.dims) - 2
         a, x, b = a.reversed((rows, rows + 1)), x.reversed((rows,)), b.reversed((rows,))
@@ -55,10 +55,12 @@ def solve_views(op: ops.TriangularSolve, step: Kernel) -> tuple[View, View, View
 
 def cholesky_views(op: ops.Cholesky, step: Kernel) -> list[View]:
     """The factor and the matrix, both as lower triangles."""
-    return [view if op.lower else _transposed(view) for view in (*step.outputs, *step.inputs)]
+    return [
+        view if op.lower else transposed_matrices(view) for view in (*step.outputs, *step.inputs)
+    ]
 
 
-def _transposed(matrices: View) -> View:
+def transposed_matrices(matrices: View) -> View:
     *batch, rows, columns = range(len(matrices.dims))
     return matrices.transposed((*batch, columns, rows))
 

@@ -18,6 +18,7 @@ from hlite.passes.prune import prune
 from hlite.passes.revisions import Revision, revisions_for
 from hlite.passes.simplify import AS_WRITTEN_RULES, LOWERING_RULES, RULES
 from hlite.passes.trees import EMPTY, array_shapes, build_tree, leaves
+from hlite.passes.unused_vectors import omit_unused_vectors
 from hlite.support import limits
 from hlite.support.errors import Error, LimitError, UnsupportedError
 
@@ -67,6 +68,7 @@ def flatten(
                 precomputer = Precomputer(evaluator)
                 top = rebuild(top, Emitter(rules, precomputer))
                 live = prune(top)
+        omit_unused_vectors(live)
         if precomputer.precompute(live):
             prune(top)
         absorb_transposes(top)
@@ -274,6 +276,5 @@ class _Inliner:
         ops.While: _while,
         ops.Conditional: _conditional,
         ops.CustomCall: _custom_call,
-        ops.Fft: _host_call,
         ops.Unsupported: _unsupported,
     }

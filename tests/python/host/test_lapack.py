@@ -131,7 +131,7 @@ def test_singular_tridiagonal_systems_give_eigenvectors():
 
 
 def test_without_scipy_the_error_names_it(monkeypatch):
-    module = hlite.parse(hlite.jax.export(jnp.linalg.inv, np.eye(2, dtype=np.float32)))
+    module = hlite.parse(hlite.jax.export(jnp.linalg.eig, np.eye(2, dtype=np.float32)))
     monkeypatch.setitem(sys.modules, "scipy", None)
     with pytest.raises(hlite.UnsupportedError, match="pip install scipy"):
         hlite.compile(module)

@@ -15,6 +15,7 @@ from hlite.plan.schema import (
     Step,
     algebra,
     convolution,
+    fourier,
     fusion,
     indexing,
     linalg,
@@ -80,6 +81,21 @@ SOLVE = linalg.TriangularSolve(
     view("f32[2,3]"), view("f32[2,2]", 1), view("f32[2,3]", 2), False, False
 )
 CHOLESKY = linalg.Cholesky(view("f32[2,2]"), view("f32[2,2]", 1))
+SQUARE, STATUS = view("f32[2,2]", 5), view("s32[]", 2)
+LU = linalg.Lu(view("f32[2,2]"), view("s32[2]", 1), STATUS, view("s32[2]", 3), SQUARE)
+QR = linalg.Qr(view("f32[2,2]"), view("f32[2]", 1), SQUARE)
+REFLECT = linalg.Reflect(view("f32[2,2]"), SQUARE, view("f32[2]", 1), None, False)
+BANDS = linalg.TridiagonalSolve(view("f32[2,2]"), STATUS, *[view("f32[2]", 1)] * 3, SQUARE, False)
+SPECTRUM = linalg.Spectrum(view("f32[2]"), STATUS, SQUARE, False)
+LAPACK = linalg.Lapack(
+    NamedFunction("provider", print),
+    linalg.Routine.GEHRD,
+    [1, 2],
+    [view("f32[2,2]"), view("f32[1]", 1), STATUS],
+    SQUARE,
+    None,
+)
+FFT = fourier.Fft(view("c64[3]"), view("f32[4]", 2), 1, False)
 SAMPLE = algebra.Multinomial(view("s32[1,2]"), view("f32[1,3]", 1), view("u64[]", 2))
 ROWS = indexing.IndexMap([0, -1], [-1, 1], [0])
 GATHER = indexing.Gather(view("f32[2,3]"), view("f32[4,3]", 1), view("s32[2,1]", 2), ROWS)
@@ -289,9 +305,26 @@ REFUSALS = {
     "conv_stride": ("not positive", CONV.replace(window=[AXIS.replace(stride=0)])),
     "conv_padding": ("overflows", CONV.replace(window=[AXIS.replace(padding_low=2**62)])),
     "solve_types": ("type", SOLVE.replace(a=view("s32[2,2]", 1))),
-    "solve_not_square": ("dimensions differ", SOLVE.replace(a=view("f32[2,3]", 1))),
-    "solve_right_side": ("right side", SOLVE.replace(b=view("f32[2,2]", 2))),
-    "cholesky_sizes": ("differs from its matrix", CHOLESKY.replace(factor=view("f32[2,1]"))),
+    "solve_not_square": ("dimensions of", SOLVE.replace(a=view("f32[2,3]", 1))),
+    "solve_right_side": ("dimensions of", SOLVE.replace(b=view("f32[2,2]", 2))),
+    "cholesky_sizes": ("dimensions of", CHOLESKY.replace(factor=view("f32[2,1]"))),
+    "lu_pivot_count": ("dimensions of", LU.replace(pivots=view("s32[1]", 1))),
+    "lu_gaps": ("not dense", LU.replace(pivots=LU.pivots._replace(strides=(2,)))),
+    "lu_batch": ("dimensions of", LU.replace(status=view("s32[2]", 2))),
+    "qr_rank": ("too few axes", QR.replace(a=view("f32[2]", 5))),
+    "qr_types": ("types of", QR.replace(taus=view("f64[2]", 1))),
+    "qr_no_batch": ("is empty", QR.replace(a=view("f32[0,2,2]", 5))),
+    "reflector_count": ("reflectors", REFLECT.replace(out=view("f32[2,1]"))),
+    "band_length": ("dimensions of", BANDS.replace(above=view("f32[1]", 1))),
+    "spectrum_not_square": ("Jacobi", SPECTRUM.replace(a=view("f32[2,3]", 5))),
+    "lapack_rows": ("does not know", LAPACK.replace(settings=[1, 3])),
+    "lapack_letter": ("does not know", LAPACK.replace(routine=linalg.Routine.SYTRD)),
+    "lapack_settings": ("two settings", LAPACK.replace(settings=[1])),
+    "lapack_results": ("lacks a result", LAPACK.replace(results=LAPACK.results[:2])),
+    "lapack_not_square": ("not square", LAPACK.replace(a=view("f32[2,3]", 5))),
+    "fft_types": ("type", FFT.replace(input=view("f64[4]", 2))),
+    "fft_axes": ("needs axes", FFT.replace(axes=2)),
+    "fft_lengths": ("do not fit", FFT.replace(out=view("c64[2]"))),
     "sample_seed": ("do not fit", SAMPLE.replace(seed=view("u32[]", 2))),
     "sample_type": ("types or sizes", SAMPLE.replace(samples=view("s8[1,2]"))),
     "sample_no_class": ("types or sizes", SAMPLE.replace(logits=view("f32[1,0]", 1))),
@@ -349,7 +382,8 @@ def test_the_steps_that_the_refusals_start_from_load():
     steps = DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
     others = TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
     programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
-    assert load_plan(plan_of(*steps, *others, *programs)).run(()) is None
+    algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, FFT
+    assert load_plan(plan_of(*steps, *others, *programs, *algorithms)).run(()) is None
 
 
 @pytest.mark.parametrize("name", REFUSALS)

@@ -105,8 +105,8 @@ IN_USE = {
     "print(outcome(run, np.ones(120 * MB, 'u1')[::-1]))",
     "random_arguments": "module = traced(lambda b, x: x, f'bf16[{20 * MB}]')\n"
     "held = np.ones(100 * MB, 'u1'); print(outcome(hlite.random_arguments, module))",
-    "fft": "run = hlite.compile(traced(lambda b, x: b.fft(x, 'FFT', [64]), 'c64[70000,64]'))\n"
-    "print(outcome(run, np.ones((70_000, 64), 'c8')))",
+    "fft": "run = hlite.compile(traced(lambda b, x: b.fft(x, 'FFT', [1 << 23]), 'c64[8388608]'))\n"
+    "print(outcome(run, np.ones(1 << 23, 'c8')))",
 }
 
 

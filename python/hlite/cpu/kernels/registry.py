@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from hlite.ir import Computation, Op
+from hlite.ir.ops.routines import ROUTINES
 from hlite.lower.steps import Kernel
 from hlite.plan.schema import Step
 from hlite.plan.schema.scalar import Function
@@ -16,11 +17,12 @@ E = TypeVar("E", bound=Encoder)
 MODULES: dict[str, str] = {
     # Dots and convolutions.
     "blocks": "blocks",
-    "cholesky": "triangular",
     "convolution": "convolution",
     "dot": "contraction",
-    "triangular-solve": "triangular",
     "weighted-dot": "weights",
+    # Factors, solves and transforms.
+    **dict.fromkeys(("cholesky", "triangular-solve", *ROUTINES), "matrices"),
+    "fft": "fourier",
     # Indexing, sorting and sampling.
     "gather": "indexing",
     "scatter": "indexing",
