@@ -93,6 +93,30 @@ LINEAR = {
 }
 
 
+def distances(xp, a, b):
+    return xp.abs(a[:, None] - b).sum(-1)
+
+
+ALL_PAIRS = {
+    "nearest": lambda xp, a, b: distances(xp, a, b).argmin(1),
+    "farthest_by_columns": lambda xp, a, b: distances(xp, a, b).argmax(0),
+    "nearest_level": lambda xp, a, b: xp.abs(a[:, :1] - b[:, 0]).argmin(1),
+    "both_ways": lambda xp, a, b: distances(xp, a, b).min(0).sum() + distances(xp, a, b).min(1),
+    "total": lambda xp, a, b: (distances(xp, a, b) < 50).sum(),
+    "forces": lambda xp, a, b: ((a[:, None] - b) * (distances(xp, a, b) < 50)[..., None]).sum(1),
+}
+
+
+@pytest.mark.parametrize("name", ALL_PAIRS)
+def test_all_pairs_are_never_stored(name):
+    numbers = np.random.default_rng(0)
+    a, b = (numbers.integers(0, 99, (count, 2)).astype(np.float32) for count in (1501, 1420))
+    lowered = jax.jit(lambda a, b: ALL_PAIRS[name](jnp, a, b)).lower(a, b)
+    run = hlite.compile(hlite.parse(lowered.as_text()))
+    np.testing.assert_array_equal(run(a, b), ALL_PAIRS[name](np, a, b))
+    assert run.schedule().arena_bytes < 100_000
+
+
 @pytest.mark.parametrize("name", LINEAR)
 def test_work_and_memory_grow_linearly(name):
     costs = []

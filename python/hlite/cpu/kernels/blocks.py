@@ -2,7 +2,7 @@
 
 from hlite.cpu.kernels.registry import encoder
 from hlite.cpu.plan import LOWERING, encode
-from hlite.ir import U8, ops
+from hlite.ir import U8
 from hlite.ir.blocks import Axes, Blocks
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Kernel
@@ -30,7 +30,7 @@ def encode_blocks(op: Blocks, step: Kernel) -> blocks.Blocks:
         view.transposed(Blocks.stored_order(axes, len(view.dims)))
         for view, axes in zip(step.outputs, op.result_axes)
     ]
-    widest = max([each.shape.size for each in op.body.instructions if type(each.op) is ops.Dot])
+    widest = max([each.shape.size for each in op.body.instructions if not each.op.is_view])
     body = blocks.InnerPlan(plan.words.tolist(), constants)
     return blocks.Blocks(op.lengths, op.run, widest, inputs, outputs, body)
 

@@ -1,15 +1,16 @@
 """Runs a wide product, and the ops that narrow it again, a block of whole rows at a time.
 
 Attention is the chief case: its scores are then never stored whole. Each op stays as it is written,
-so masks, biases, grouped heads and caches need no pattern of their own.
+so masks, biases, grouped heads and caches need no pattern of their own. An array that broadcasts
+make, such as the distances between all pairs of points, is cut in the same way as a product.
 """
 
 from hlite.ir import Instruction
 from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Dot
+from hlite.ir.ops import Broadcast, Dot
 from hlite.passes.prune import prune
 
-LEAST_ELEMENTS = 1 << 17
+LEAST_ELEMENTS, LEAST_EXPANSION, LEAST_VAST = 1 << 17, 1 << 19, 1 << 22
 _LEAST_GROWTH = 4
 
 
@@ -21,21 +22,48 @@ def cut_into_blocks(top: Region) -> None:
 
 def _cut_region(region: Region) -> bool:
     """Outer regions come first, since a block may take in ops from around its region."""
-    dots = [each for each in region.instructions if type(each.op) is Dot and _may_start_chain(each)]
+    large = [each for each in region.instructions if each.shape.size >= LEAST_ELEMENTS]
     has_changed = False
-    if dots:
-        from hlite.passes.blocks.rewrite import replace_chains
-
-        has_changed = replace_chains(region, dots)
+    if dots := [each for each in large if type(each.op) is Dot and _may_start_chain(each)]:
+        has_changed = bool(_replace_chains(region, dots))
+    if expansions := [each for each in large if _is_expansion(each)]:
+        has_changed |= _cut_expansions(region, expansions)
     for each in region.instructions:
         for nested in nested_regions(each.op):
             has_changed |= _cut_region(nested)
     return has_changed
 
 
+def _replace_chains(region: Region, seeds: list[Instruction]) -> set[Instruction]:
+    from hlite.passes.blocks.rewrite import replace_chains
+
+    return replace_chains(region, seeds)
+
+
+def _cut_expansions(region: Region, seeds: list[Instruction]) -> bool:
+    used = {x for each in region.instructions for x in each.operands}.intersection(seeds)
+    taken = _replace_chains(region, [x for x in region.instructions if x in used])
+    vast = [x for x in seeds if x in used and x not in taken and x.shape.size >= LEAST_VAST]
+    if vast:
+        from hlite.passes.blocks.expansions import separate_reductions
+
+        if copies := separate_reductions(region, vast):
+            _replace_chains(region, copies)
+            return True
+    return bool(taken)
+
+
+def _is_expansion(value: Instruction) -> bool:
+    """An elementwise op on broadcasts, with which an array of all pairs begins."""
+    size, operands = value.shape.size, value.operands
+    if size < LEAST_EXPANSION or any(type(x.op) is not Broadcast for x in operands):
+        return False
+    sources = sum([x.operands[0].shape.size for x in operands])
+    return value.op.is_elementwise and size >= _LEAST_GROWTH * sources
+
+
 def _may_start_chain(dot: Instruction) -> bool:
     op, size = dot.op, dot.shape.size
     assert isinstance(op, Dot)
-    return size >= LEAST_ELEMENTS and (
-        bool(op.lhs_batch_dims) or size >= _LEAST_GROWTH * sum([x.shape.size for x in dot.operands])
-    )
+    sources = sum([x.shape.size for x in dot.operands])
+    return bool(op.lhs_batch_dims) or size >= _LEAST_GROWTH * sources

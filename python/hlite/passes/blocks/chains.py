@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from hlite.ir import Instruction, ops
 from hlite.ir.flat import Region
+from hlite.ir.ops.internal import Fold
 from hlite.passes.blocks.axes import NARROWING, axis_links, dims_of
 
 _LONGEST_CHAIN = 200
+_LEAST_GROWTH = 4
 
 Cut = dict[int, int]
 """From axes of a chain's first product to the axes of a value that follow them."""
@@ -63,7 +65,7 @@ class ChainFinder:
             if each in owed:
                 owed.remove(each)
                 needed.add(each)
-                if not isinstance(each.op, NARROWING):
+                if not isinstance(each.op, NARROWING) or _stays_wide(each, dot):
                     wide.add(each)
                     owed.update(self._users[each])
                 elif each.shape.is_tuple:
@@ -89,6 +91,15 @@ class ChainFinder:
                 break
             value = user
         return []
+
+
+def _stays_wide(value: Instruction, first: Instruction) -> bool:
+    """Whether a fold leaves far more than the broadcasts that its chain began with repeat."""
+    if type(first.op) is ops.Dot or type(value.op) is not Fold:
+        return False
+    return value.shape.size >= _LEAST_GROWTH * sum(
+        [x.operands[0].shape.size for x in first.operands]
+    )
 
 
 def _long_dims(value: Instruction) -> list[int]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from hlite.ir import Instruction, Shape, ops
 from hlite.ir.blocks import Axes, Blocks
 from hlite.ir.flat import Region
-from hlite.passes.blocks.axes import axis_links, dims_of, with_result_dims
+from hlite.ir.ops.internal import Fold
+from hlite.passes.blocks.axes import NARROWING, axis_links, dims_of, with_result_dims
 from hlite.passes.blocks.chains import Chain, ChainFinder, Cut
 from hlite.passes.emitter import Emitter
 from hlite.passes.prune import prune
@@ -27,7 +28,8 @@ class _Grid(NamedTuple):
     run: int
 
 
-def replace_chains(region: Region, dots: list[Instruction]) -> bool:
+def replace_chains(region: Region, dots: list[Instruction]) -> set[Instruction]:
+    """Each of `dots` is a product or an expansion. Gives the members of the chains."""
     finder = ChainFinder(region)
     taken: set[Instruction] = set()
     replacements: dict[Instruction, list[Instruction]] = {}
@@ -47,16 +49,22 @@ def replace_chains(region: Region, dots: list[Instruction]) -> bool:
         for each in region.instructions
         for new in (replacements.get(each, ()) if each in taken else (each,))
     ]
-    return bool(found)
+    return taken
 
 
 def _choose_grid(dot: Instruction, chain: Chain) -> _Grid | None:
     """Cuts batch axes first, and then the shortest of the others, until a block fits in cache."""
-    assert isinstance(dot.op, ops.Dot)
-    dims, batch_rank = dot.shape.dims, len(dot.op.lhs_batch_dims)
+    dims, kinds = dot.shape.dims, [type(x.op) for x in chain.members if isinstance(x.op, NARROWING)]
+    if kinds in ([], [Fold]):
+        return None  # One fusion does it all.
+    batch_rank = len(dot.op.lhs_batch_dims) if isinstance(dot.op, ops.Dot) else 0
+    if ops.Dot not in kinds:  # Only the last axis needs a length of its own, to fill vectors.
+        batch_rank = len(dims) - 1
     row_axes = sorted([axis for axis in chain.axes if axis >= batch_rank], key=dims.__getitem__)
     elements, rows = dot.shape.size, prod([dims[axis] for axis in row_axes])
     wanted_rows = min(max(ROW_BLOCK_ELEMENTS // _row_length(dims, chain), LEAST_ROWS), MOST_ROWS)
+    if ops.Dot not in kinds:
+        wanted_rows = LEAST_ROWS
     axes, count, run = [], 1, 1
     for axis in [*[axis for axis in chain.axes if axis < batch_rank], *row_axes]:
         length = dims[axis]
