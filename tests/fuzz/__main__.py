@@ -3,6 +3,7 @@
 import argparse
 import collections
 import faulthandler
+import functools
 import multiprocessing
 import os
 import resource
@@ -15,6 +16,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
 
+from binaries import binary_seeds, make_binary_case
 from cases import make_case, seed_texts
 from choices import Chooser
 from files import run_changed_files
@@ -36,10 +38,11 @@ def parse_options():
     parser.add_argument(
         "--files", action="store_true", help="change .hlite files, for their readers"
     )
+    parser.add_argument("--bytecode", action="store_true", help="change bytecode and exports")
     return parser.parse_args()
 
 
-def run_cases(trial, numbers, seeds, deadline, pipe):
+def run_cases(trial, numbers, make, deadline, pipe):
     """In a child process: sends each case's text, and then its outcome."""
     if "asan" not in os.environ.get("LD_PRELOAD", ""):  # ASan maps terabytes, and has its own cap.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
@@ -51,19 +54,19 @@ def run_cases(trial, numbers, seeds, deadline, pipe):
         signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         choose = Chooser(number)
         try:
-            text = make_case(choose, seeds)
+            text = make(choose)
             pipe.send(("text", text))
             pipe.send(("outcome", trial(text, choose)))
         except Exception:
             pipe.send(("finding", traceback.format_exc(limit=-6)))
 
 
-def outcomes(trial, numbers, seeds, deadline):
+def outcomes(trial, numbers, make, deadline):
     """For each case, its text and what it came to. A child that dies is replaced."""
     context = multiprocessing.get_context("fork")
     while numbers and time.monotonic() < deadline:
         receiver, sender = context.Pipe(duplex=False)
-        child = context.Process(target=run_cases, args=(trial, numbers, seeds, deadline, sender))
+        child = context.Process(target=run_cases, args=(trial, numbers, make, deadline, sender))
         child.start()
         sender.close()
         text = ""
@@ -89,13 +92,17 @@ def main():
     numbers = range(options.first, options.first + options.cases)
     counts = collections.Counter()
     trial = run_changed_files if options.files else run_mutants if options.plans else run_trial
-    results = outcomes(trial, numbers, seed_texts(options.seeds), deadline)
+    if options.bytecode:
+        make = functools.partial(make_binary_case, seeds=binary_seeds())
+    else:
+        make = functools.partial(make_case, seeds=seed_texts(options.seeds))
+    results = outcomes(trial, numbers, make, deadline)
     for number, (text, kind, content) in enumerate(results, options.first):
         counts[content if kind == "outcome" else "findings"] += 1
         if kind == "finding":
             options.findings.mkdir(parents=True, exist_ok=True)
-            path = options.findings / f"{number}.txt"
-            path.write_text(text)
+            path = options.findings / f"{number}.{'bin' if options.bytecode else 'txt'}"
+            path.write_bytes(text.encode() if isinstance(text, str) else text)
             print(f"== case {number}, saved as {path}\n{content}", flush=True)
     used = os.times()
     tally = ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))

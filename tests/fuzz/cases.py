@@ -6,7 +6,7 @@ import hlite
 from mutations import mutate_module, mutate_text
 from programs import Program
 from rewritable import Rewritable
-from stablehlo_texts import LOCATED, OPS, op_text
+from stablehlo_texts import LOCATED, OPS, QUANTIZED, op_text
 
 LONGEST_SEED = 12_000
 
@@ -15,7 +15,12 @@ def seed_texts(folders):
     """StableHLO from the reader's tests, and the short files in `folders`."""
     paths = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
     short = [path for path in paths if path.stat().st_size <= LONGEST_SEED]
-    return [LOCATED, *map(op_text, OPS), *(path.read_text(errors="replace") for path in short)]
+    return [
+        LOCATED,
+        QUANTIZED,
+        *map(op_text, OPS),
+        *(path.read_text(errors="replace") for path in short),
+    ]
 
 
 def make_case(choose, seeds):

@@ -25,8 +25,11 @@ KEEP_WHOLE = set(
 def run_trial(text, choose):
     """Returns how far the text got: "refused", "read", "ran" or "compared"."""
     module = _attempt(hlite.parse, text)
-    if module is None:
+    if module is not None and _attempt(getattr, module, "entry") is None:  # Its sizes are open.
+        module = _attempt(hlite.parse, text, shapes={"b": choose.size()})
+    if module is None or _attempt(getattr, module, "entry") is None:
         return "refused"
+    module.calling = None  # An export's trees are of no use here.
     if printed := _attempt(str, module):
         hlite.parse(printed)
     shapes = module.entry.parameter_shapes

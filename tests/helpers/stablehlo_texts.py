@@ -146,3 +146,20 @@ module @located {
 #named = loc("jit(f)/add"(#stack))
 #cycle = loc(fused[#cycle])
 """
+
+QUANTIZED = """\
+!x = tensor<2x3x!quant.uniform<u8:f32, 0.25:100>>
+!w = tensor<3x2x!quant.uniform<i8<-127:127>:f32:1, {0.5, 0.125}>>
+!y = tensor<2x2x!quant.uniform<i8:f32, 0.5:-3>>
+!z = tensor<4x!quant.uniform<i8:f32, 0.5:-3>>
+func.func @main(%a: tensor<2x3xf32>) -> (!z, tensor<2x2xf32>) {
+  %w = stablehlo.constant() {value = dense<[[1, -8], [2, 16], [100, 3]]> : tensor<3x2xi8>}
+      : () -> !w
+  %x = stablehlo.uniform_quantize %a : (tensor<2x3xf32>) -> !x
+  %y = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %z = stablehlo.reshape %y : (!y) -> !z
+  %h = stablehlo.dot_general %a, %w, contracting_dims = [1] x [0]
+      : (tensor<2x3xf32>, !w) -> tensor<2x2xf32>
+  return %z, %h : !z, tensor<2x2xf32>
+}
+"""

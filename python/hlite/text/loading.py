@@ -10,36 +10,34 @@ from hlite.support.files import SAVED_MAGIC
 from hlite.text.choosing import Shapes, with_shapes
 from hlite.text.source import ModuleSource
 
-_TEXT_FIX = "give hlite the module as HLO or StableHLO text"
-_BYTECODE_FIX = (
-    "save the text instead: use hlite.jax.export, or jax.export.deserialize(data).mlir_module(), "
-    "or `stablehlo-translate --deserialize`"
-)
 _BYTECODE_MAGIC = b"ML\xefR"
 
 
 @within_memory()
 def parse(
-    text: str | bytes,
+    text: str | bytes | bytearray | memoryview,
     *,
     filename: str = "<text>",
     shapes: Shapes | None = None,
     entry: str | None = None,
 ) -> Module:
-    """Reads and checks a module in HLO or StableHLO. Error messages call the text `filename`.
+    """Reads and checks a module: HLO or StableHLO text, bytecode, or a serialized `jax.export`.
 
-    Symbolic sizes stay open, but for those that `shapes` settles. `entry` names the function or
-    computation to run, in place of `@main` or the one marked `ENTRY`.
+    Error messages call it `filename`. Symbolic sizes stay open, but for those that `shapes`
+    settles. `entry` names the function or computation to run, in place of `@main` or the one
+    marked `ENTRY`.
     """
-    if isinstance(text, bytes | bytearray):
+    if isinstance(text, bytes | bytearray | memoryview):
         text = _decode(bytes(text), filename)
-    if not isinstance(text, str):
+    elif not isinstance(text, str):
         raise ArgumentError(
-            f"parse takes text, but got {type(text).__name__}", fix="use hlite.load for a file"
+            f"parse takes text or bytes, but got {type(text).__name__}",
+            fix="use hlite.load for a file",
         )
     if not isinstance(entry, str | None):
         raise ArgumentError(f"entry must be a function's name, but is {entry!r:.80}")
-    module = ModuleSource(_as_printed(text), filename, entry).read()
+    data = _as_printed(text) if isinstance(text, str) else text
+    module = ModuleSource(data, filename, entry).read()
     try:
         return module if shapes is None else with_shapes(module, shapes)
     except Error as error:
@@ -61,7 +59,7 @@ def _as_printed(text: str) -> str:
 def load(
     path: str | os.PathLike[str], *, shapes: Shapes | None = None, entry: str | None = None
 ) -> Module:
-    """Reads and checks the module in a text file, whatever its extension. See `parse`."""
+    """Reads and checks the module in a file, whatever its extension. See `parse`."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise ArgumentError(f"load takes a path, but got {type(path).__name__}")
     filename = os.fsdecode(path)
@@ -76,14 +74,19 @@ def load(
     return parse(data, filename=filename, shapes=shapes, entry=entry)
 
 
-def _decode(data: bytes, filename: str) -> str:
+def _decode(data: bytes, filename: str) -> str | bytes:
+    """Bytecode, and what holds it, stays bytes."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", errors="replace")
     if data.startswith(SAVED_MAGIC):
         raise ParseError("this is a saved executable", fix="use hlite.open", place=filename)
     is_binary = b"\0" in data[:4096]
     if data.startswith(_BYTECODE_MAGIC) or (is_binary and _BYTECODE_MAGIC in data):
-        raise ParseError("this holds MLIR bytecode, not text", fix=_BYTECODE_FIX, place=filename)
+        return data
     if is_binary:
-        raise ParseError("this is a binary file, not text", fix=_TEXT_FIX, place=filename)
+        raise ParseError(
+            "this is a binary file that holds no module",
+            fix="give hlite HLO or StableHLO text, StableHLO bytecode, or a serialized jax.export",
+            place=filename,
+        )
     return data.decode(errors="replace")

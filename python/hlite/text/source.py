@@ -54,8 +54,12 @@ class ModuleSource:
     def _function(self) -> "EntryFunction":
         from hlite.text.stablehlo.module import EntryFunction, read_syntax
 
-        assert isinstance(self.data, str)
-        syntax = read_syntax(self.data, self.filename)
+        if isinstance(self.data, str):
+            syntax = read_syntax(self.data, self.filename)
+        else:
+            from hlite.text.bytecode import read_binary
+
+            syntax = read_binary(memoryview(self.data), self.filename)
         resources = {**syntax.resources, **self.resources}
         return EntryFunction(syntax._replace(resources=resources), self.entry)
 

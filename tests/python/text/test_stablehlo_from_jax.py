@@ -118,11 +118,6 @@ def test_shapes_must_fit_a_static_module():
         hlite.parse(hlite.jax.export(jnp.sin, X), shapes=["f32[5,6]"])
 
 
-def test_bytecode_is_refused():
-    with pytest.raises(hlite.Error, match=r"(?s)bytecode.*mlir_module\(\)"):
-        hlite.parse(jax.export.export(jax.jit(jnp.sin))(X).mlir_module_serialized)
-
-
 def test_python_callback_is_refused():
     text = hlite.jax.export(lambda x: jax.debug.print("{}", x), X)
     with pytest.raises(hlite.UnsupportedError, match="remove the callback"):

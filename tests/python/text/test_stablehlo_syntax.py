@@ -87,10 +87,6 @@ MISTAKES = {
         ShapeError, "axis labels",
     ),
     "dialect": ("%r = arith.negf %a : $A", UnsupportedError, "dialect"),
-    "quantized": (
-        "%r = stablehlo.uniform_quantize %a : ($A) -> tensor<2x!quant.uniform<i8:f32, 0.1:3>>",
-        UnsupportedError, "stablehlo-legalize-quant-to-math",
-    ),
     "size_from_data": (
         "%n = stablehlo.convert %a : ($A) -> tensor<2xi32>\n"
         "%r = stablehlo.dynamic_iota %n, dim = 0 : (tensor<2xi32>) -> tensor<?x?xf32>",

@@ -290,6 +290,10 @@ def _read_raw_axes(scanner: Scanner) -> ConvolutionAxes:
     while not scanner.sees(">"):
         given.update([_read_entry(scanner)])
         scanner.accept(",")
+    return convolution_axes(given)
+
+
+def convolution_axes(given: Attributes) -> ConvolutionAxes:
     fields: list[Any] = [
         given.integers(f"{name}_dimensions", ())
         if name.endswith("spatial")

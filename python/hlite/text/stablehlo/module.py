@@ -46,7 +46,11 @@ class Syntax(NamedTuple):
 def read_syntax(text: str, filename: str) -> Syntax:
     parser, source = Parser(text), Scanner(text, filename)
     try:
-        operations = parser.file()
+        operations: Sequence[Operation] = parser.file()
+        if "!quant." in text:
+            from hlite.text.stablehlo.quantized import with_storage_types
+
+            operations = with_storage_types(operations)
     except Error as error:
         raise source.place(error, parser.position) from None
     except RecursionError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hlite.ir import C64, C128, DTYPES, PRED, S64, DType, Shape
 from hlite.ir.types import TOKEN, TUPLE
 from hlite.support.errors import ParseError, ShapeError, UnsupportedError
+from hlite.text.stablehlo.quantization import UNIFORM, Quantization, read_quantization
 from hlite.text.stablehlo.scanner import SPACE, Scanner, token
 
 
@@ -32,12 +33,6 @@ class ForeignType(NamedTuple):
         raise self.refusal()
 
     def refusal(self) -> UnsupportedError:
-        if "!quant" in self.spelling:
-            return UnsupportedError(
-                "quantized types are not supported",
-                fix="turn them into integer arithmetic first, with "
-                "`stablehlo-opt --stablehlo-legalize-quant-to-math`",
-            )
         return UnsupportedError(
             f"values of type {self.spelling[:120]} are not supported",
             fix="use tensors, with no encoding but #stablehlo.bounds",
@@ -47,7 +42,18 @@ class ForeignType(NamedTuple):
         return self.spelling[:120]
 
 
-Type = Shape | OpenType | ForeignType
+class QuantizedType(NamedTuple):
+    """Only the syntax tree has these. See `with_storage_types`."""
+
+    storage: Shape | OpenType
+    quantization: Quantization
+
+    @property
+    def dtype(self) -> DType:
+        return self.storage.dtype
+
+
+Type = Shape | OpenType | ForeignType | QuantizedType
 
 
 class FunctionType(NamedTuple):
@@ -86,6 +92,7 @@ def _fits(shape: Shape, declared: Type) -> bool:
         return shape.static is declared.static
     if isinstance(declared, ForeignType):
         raise declared.refusal()
+    assert isinstance(declared, OpenType)
     if declared.dtype is not shape.dtype or declared.dims is None:
         return declared.dtype is shape.dtype
     sizes = zip(declared.dims, shape.dims)
@@ -101,7 +108,10 @@ def element_type(spelling: str) -> DType | None:
 
 @lru_cache(maxsize=1024)
 def tensor_type(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
+    """`sizes` is as in text, such as "2x?x"."""
     if (dtype := element_type(element)) is None:
+        if quantized := _quantized(sizes, element, bounds):
+            return quantized
         if element.startswith(("!", "complex<", "vector<")) or re.fullmatch(
             r"[su]?i\d+|tf32", element
         ):
@@ -123,6 +133,18 @@ def tensor_type(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
     return Shape(dtype, known, tuple(bounded))
 
 
+def _quantized(sizes: str, element: str, bounds: tuple[str, ...]) -> QuantizedType | None:
+    if not (found := UNIFORM.fullmatch("".join(element.split()))):
+        return None
+    storage = tensor_type(sizes, f"{'ui' if 'u' in found['sign'] else 'i'}{found['bits']}", bounds)
+    expressed = element_type(found["expressed"])
+    if not (isinstance(storage, Shape | OpenType) and storage.dtype.is_integer):
+        return None
+    if not (expressed and expressed.is_float):
+        return None
+    return QuantizedType(storage, read_quantization(found, storage.dtype, expressed))
+
+
 def read_type(scanner: Scanner) -> Type:
     if found := _PLAIN_TENSOR.match(scanner.text, scanner.position):
         plain = tensor_type(found[2], found[3])
@@ -136,7 +158,7 @@ def read_type(scanner: Scanner) -> Type:
         case "tensor" | "memref":  # A buffer is used once, so it is a value like any other.
             return _read_tensor(scanner)
         case "tuple":
-            return _tuple(scanner.items("<", lambda: read_type(scanner)))
+            return tuple_type(scanner.items("<", lambda: read_type(scanner)))
         case "token":
             return Shape(TOKEN)
         case "future":
@@ -156,7 +178,8 @@ def read_type(scanner: Scanner) -> Type:
     return ForeignType(name)
 
 
-def _tuple(elements: list[Type]) -> Type:
+def tuple_type(elements: list[Type]) -> Type:
+    elements = [each.storage if isinstance(each, QuantizedType) else each for each in elements]
     shapes = [element for element in elements if isinstance(element, Shape)]
     if len(shapes) == len(elements):
         return Shape.tuple_of(shapes)

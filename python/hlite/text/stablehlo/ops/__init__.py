@@ -11,6 +11,7 @@ from hlite.text.stablehlo.ops import (  # noqa: F401  (each registers its rules)
     elementwise,
     manual,
     movement,
+    quantization,
     reduction,
     sources,
 )

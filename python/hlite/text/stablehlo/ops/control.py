@@ -3,11 +3,26 @@
 from collections.abc import Sequence
 
 from hlite.ir import Instruction, Shape, ops
-from hlite.text.stablehlo.ops.registry import rule
+from hlite.text.stablehlo.attributes import Attributes
+from hlite.text.stablehlo.ops.elementwise import ROWS
+from hlite.text.stablehlo.ops.registry import find_rule, rule
 from hlite.text.stablehlo.site import Results, Site
 
 
-@rule("func.call", "composite")
+@rule("composite")
+def _composite(site: Site) -> Results:
+    """Serializing wraps CHLO's ops in these. Ours are quicker than their expansions, and closer."""
+    name = site.attributes.text("name", "")
+    is_scan = name == "chlo.scan" and site.regions()
+    is_plain = name in ROWS or name in ops.CHLO or name == "chlo.top_k" or is_scan
+    if not (name.startswith("chlo.") and is_plain):
+        return _call(site)
+    site.name = name
+    site.attributes = site.attributes.typed("composite_attributes", Attributes, Attributes())
+    return find_rule(name)(site)
+
+
+@rule("func.call")
 def _call(site: Site) -> Instruction:
     name = site.attributes.text("callee" if site.name == "func.call" else "decomposition")
     if site.converter.is_only_declared(name):  # So a handler in `custom_calls` can stand for it.

@@ -4,7 +4,6 @@ import math
 
 from hlite.ir import Instruction, Shape, ops
 from hlite.ir.numbers import typed_array
-from hlite.support.errors import UnsupportedError
 from hlite.text.comparisons import comparison, weak_key
 from hlite.text.stablehlo.ops.registry import rule
 from hlite.text.stablehlo.site import Site
@@ -61,11 +60,6 @@ def _reduce_precision(site: Site) -> Instruction:
     infinity = filled(site, math.inf, rounded.shape)
     is_nan = site.emit(ops.Compare("NE"), rounded, rounded)
     return site.emit(ROWS["stablehlo.select"], is_nan, infinity, rounded)
-
-
-@rule("uniform_quantize", "uniform_dequantize")
-def _quantize(site: Site) -> Instruction:
-    raise UnsupportedError(f"{site.name} works on quantized types, which are not supported")
 
 
 @rule("batch_norm_inference", "batch_norm_training", "batch_norm_grad")
