@@ -7,7 +7,7 @@ and has runs between the large ops inside it.
 from collections import Counter
 from typing import ClassVar, Protocol
 
-from hlite.ir import Instruction, Op, Shape, ops
+from hlite.ir import F32, F64, Instruction, Op, Shape, ops
 from hlite.ir.flat import Loop, Region, nested_regions
 from hlite.ir.ops.internal import Fold
 from hlite.lower.updates import UPDATING, Updates
@@ -17,6 +17,7 @@ LARGEST_LITERAL = 16
 
 _ASSUMED_TRIPS = 32
 _LONGEST_BRIDGE = 8
+_LARGEST_UNROLLED_MATRIX, _LEAST_SIDE = 512, 8
 
 
 class Run(Op):
@@ -66,6 +67,20 @@ def is_literal(value: Instruction, most_elements: int) -> bool:
     while value.op.is_view and value.shape.size <= most_elements:
         value = value.operands[0]
     return type(value.op) is ops.Constant and value.shape.size <= LARGEST_LITERAL
+
+
+def weights_side(op: ops.Dot, dot: Instruction) -> int | None:
+    """Which operand of a dot is a matrix that is worth laying out before a loop, if one is."""
+    side = int(dot.operands[1].shape.size >= dot.operands[0].shape.size)
+    matrix, terms = (
+        dot.operands[side].shape,
+        (op.lhs_contracting_dims, op.rhs_contracting_dims)[side],
+    )
+    if op.dtype not in (F32, F64) or op.lhs_batch_dims or matrix.rank != 2 or len(terms) != 1:
+        return None
+    return (
+        side if matrix.size > _LARGEST_UNROLLED_MATRIX and min(matrix.dims) >= _LEAST_SIDE else None
+    )
 
 
 def gather_runs(program: Region, costs: Costs) -> None:

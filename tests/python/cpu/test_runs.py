@@ -171,13 +171,13 @@ def test_a_swap_in_a_large_array_is_done_in_place():
 
 def test_a_large_op_in_a_loop_is_a_step_between_two_programs_that_copy_nothing():
     b = hlite.Builder("f")
-    weights, log = b.parameter("f32[100,100]"), b.parameter("f32[500]")
+    weights, log = b.parameter("f32[250,250]"), b.parameter("f32[500]")
 
     def body(i, x, log):
         y = b.tanh(b.dot(weights, x * 2 + 1, ([1], [0]))) * x
         return y, b.dynamic_update_slice(log, y[:1], [i])
 
-    module = b.build(repeated(b, 500, body, b.parameter("f32[100]"), log))
+    module = b.build(repeated(b, 500, body, b.parameter("f32[250]"), log))
     assert kinds(module) == ["while", "scalar-program", "dot", "scalar-program"]
     (loop,) = [step for step in steps_of(module) if step.blocks]
     assert Copy not in map(type, loop.body)
@@ -323,6 +323,45 @@ def test_dots_match_numpy(name, dtype):
     arrays = [rng.integers(-9, 9, x.dims).astype(x.dtype.numpy) for x in xs]
     assert kinds(module) == ["scalar-program"]
     np.testing.assert_array_equal(hlite.compile(module)(*arrays), np.einsum(spec, *arrays))
+
+
+def test_weights_that_an_outer_loop_updates_are_read_afresh():
+    b = hlite.Builder("f")
+
+    def outer(i, weights, x):
+        (x,) = repeated(b, 40, lambda _, x: (b.dot(weights, x, ([1], [0])) % 7,), x)
+        return b.dynamic_update_slice(weights, b.reshape(x, (1, 40)), [i, i * 0]), x
+
+    module = b.build(repeated(b, 9, outer, b.parameter("f32[40,40]"), b.parameter("f32[40]")))
+    assert kinds(module) == ["scalar-program"]
+    weights = np.random.default_rng(0).integers(0, 5, (40, 40)).astype(np.float32)
+    assert_engines_agree(module, weights, weights[0] + 1)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("spec", ["mk,kn->mn", "mk,nk->mn", "nk,km->nm", "kn,mk->nm"])
+@pytest.mark.parametrize("sizes", [(1, 64, 9), (1, 30, 110), (5, 35, 20), (2, 33, 17)])
+def test_a_dot_with_fixed_weights_is_a_short_loop(dtype, spec, sizes):
+    (left, right, _), b = spec.replace("->", ",").split(","), hlite.Builder("f")
+    rng, size = np.random.default_rng(0), dict(zip("mkn", sizes))
+    arrays = [
+        rng.integers(-9, 9, [size[c] for c in x]).astype(dtype_by_name(dtype).numpy)
+        for x in (left, right)
+    ]
+    arrays.append(np.einsum(spec, *arrays))
+    *xs, first = [b.parameter(b.constant(array).shape) for array in arrays]
+
+    def body(i, total):
+        factors = [x + i.astype(dtype) if "m" in axes else x for x, axes in zip(xs, (left, right))]
+        return (total + b.dot(*factors, ([left.index("k")], [right.index("k")])),)
+
+    module = b.build(repeated(b, 40, body, first)[0])
+    assert len(statements_of(module)) < 100
+    wanted = arrays[2] + sum(
+        np.einsum(spec, *[x + i * ("m" in axes) for x, axes in zip(arrays, (left, right))])
+        for i in range(40)
+    )
+    np.testing.assert_array_equal(hlite.compile(module)(*arrays), wanted)
 
 
 @pytest.mark.usefixtures("however_few")

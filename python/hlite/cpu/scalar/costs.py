@@ -1,6 +1,6 @@
 """Which ops are better as part of a scalar program than as steps, counting the time to compile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from hlite.ir import Computation, Instruction, Op, ops
 from hlite.ir.flat import Loop, Switch, nested_regions
 from hlite.ir.ops.internal import FindExtreme, Fold
-from hlite.lower.runs import repeats_inside
+from hlite.lower.runs import repeats_inside, weights_side
 from hlite.lower.updates import Updates, is_constant
 
 _LEAST_REPEATS_OF_HOT = 8
@@ -21,6 +21,7 @@ _MOST_IN_WHOLE_LOOPS = 1024
 
 _STATEMENT = 4  # Work is counted in elements, and each statement is as much as so many.
 _PRODUCTS_AN_ELEMENT = 8
+_MOST_PRODUCTS = 50_000
 _MOST_FACTORS_IN_ORDER = 64  # A fold regroups more.
 _TOO_MUCH = 1 << 62
 
@@ -65,15 +66,30 @@ class ScalarCosts:
 
     def _work_inside(self, owner: Instruction, repeats: int) -> int | None:
         most, repeats = self.updates.most_elements, repeats_inside(owner, repeats)
+        is_long, captured = repeats_inside(owner, 1) >= _LEAST_REPEATS_OF_WIDE, set(owner.operands)
         total = sum([shape.size for shape in owner.shape.elements if shape.size <= most])
         for region in nested_regions(owner.op):
             for each in region.instructions:
+                if is_long and self._has_fixed_weights(each, captured):
+                    total += each.shape.size * _STATEMENT
+                    continue
                 work = self.work(each, repeats)
                 if work is None and not _is_cheap_view(each, most):
                     return None
                 total += work or 0
         fits = total <= self.most_work and self.updates.copies_nothing_large(owner)
         return total if fits else None
+
+    def _has_fixed_weights(self, each: Instruction, captured: Container[Instruction]) -> bool:
+        """Whether it is a dot with a matrix from outside the loop, and too little for threads."""
+        if type(each.op) is not ops.Dot or (side := weights_side(each.op, each)) is None:
+            return False
+        matrix, other = each.operands[side], each.operands[1 - side]
+        return (
+            matrix in captured
+            and max(each.shape.size, other.shape.size) <= self.updates.most_elements
+            and _dot(each.op, each) <= _MOST_PRODUCTS // _PRODUCTS_AN_ELEMENT
+        )
 
 
 def _is_cheap_view(each: Instruction, most_elements: int) -> bool:

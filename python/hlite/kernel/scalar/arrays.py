@@ -8,7 +8,7 @@ import numpy as np
 
 from hlite.ir import S32, S64, U64, DType, Op, Shape
 from hlite.ir.ops import ELEMENTWISE, Convert, Reshape, Slice
-from hlite.kernel.body import Body, Read, Statement, Window, Write
+from hlite.kernel.body import Block, Body, Read, Statement, Window, Write
 from hlite.lower.views import Buffer, View, new_view, rearranged
 
 Elements = list[int]
@@ -112,9 +112,15 @@ class Memory:
             return self.read_at(array, positions(place))
         elements = array.elements = body.new_values(place.dtype, array.shape.size)
         read = Read(place.buffer, place.dtype, positions(place), (), False)
-        # The last statement may be the very loop or branch that is being filled.
-        body.statements.insert(-1, Statement(read, elements, ()))
+        self.before_loops([Statement(read, elements, ())])
         return elements
+
+    def is_input(self, array: Array) -> bool:
+        return array.place is not None and array.place.buffer not in self._writable
+
+    def before_loops(self, block: Block) -> None:
+        """Adds statements that need only inputs. The last may be the loop that is being filled."""
+        self._body.statements[-1:-1] = block
 
     def view(self, op: Op, array: Array, shape: Shape) -> Array:
         kind, is_large = type(op), shape.size > self.most_elements

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from hlite.ir import PRED, S32, S64, U8, Instruction, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.kernel.body import Block, Repeat
 from hlite.kernel.primitives import primitive
-from hlite.kernel.scalar.arrays import Array
+from hlite.kernel.scalar.arrays import Array, Index
 from hlite.lower.runs import repeats_inside
 
 if TYPE_CHECKING:
@@ -120,6 +122,19 @@ def _loop_counted(
         body.assign([count], [body.apply(_ADD, dtype, count, body.integer(1, dtype))])
         again = body.apply(ops.Compare("NE"), dtype, count, last)
     body.add(Repeat([trip]), (), (again,))
+
+
+@contextmanager
+def counting(t: Translator, count: int, most_at_once: int) -> Iterator[tuple[Index, int]]:
+    """Meanwhile, statements go to a loop over `count` things. Gives a trip's first and number."""
+    at_once = max(n for n in range(1, most_at_once + 1) if count % n == 0)
+    body, counter, trip = t.body, t.body.new_values(S32), Block()
+    body.assign(counter, [body.integer(0, S32)])
+    with body.inside(trip):
+        yield Index(counter[0], S32), at_once
+        body.assign(counter, t.apply(_ADD, S32, counter, [body.integer(at_once, S32)]))
+        again = t.apply(ops.Compare("NE"), S32, counter, [body.integer(count, S32)])
+    body.add(Repeat([trip]), (), again)
 
 
 def _counts_up(parameter: Instruction, result: Instruction) -> bool:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hlite.ir import S32, Instruction, Shape, integer_dtype, ops
-from hlite.kernel.body import Block, Repeat
 from hlite.kernel.scalar.arrays import (
     Array,
     Elements,
@@ -21,6 +20,7 @@ from hlite.kernel.scalar.arrays import (
     moved_positions,
     positions,
 )
+from hlite.kernel.scalar.control import counting
 from hlite.kernel.scalar.slices import can_select, replaced, selection, start_at, target_of
 from hlite.lower.updates import is_constant
 from hlite.lower.views import View, new_view
@@ -28,7 +28,7 @@ from hlite.lower.views import View, new_view
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
 
-_ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
+_SELECT = ops.ELEMENTWISE["select"]
 _MOST_UNROLLED_WINDOWS = 12
 _MOST_AT_ONCE = 4
 
@@ -72,7 +72,7 @@ class _Windows(NamedTuple):
 
     def in_a_loop(self, t: Translator, visit: Callable[[Index, list[Starts]], None]) -> None:
         """Calls `visit(first, starts)` once, to make the statements for a few windows at a time."""
-        body, memory, count, shape = t.body, t.memory, self.number, self.indices.shape
+        memory, shape = t.memory, self.indices.shape
         vectors, fixed = self._vectors(grid(t.elements(self.indices), shape.dims))
         tables = [
             (self.indexed_axes, Array(shape.with_dims(vectors.shape), vectors.ravel().tolist()))
@@ -81,11 +81,7 @@ class _Windows(NamedTuple):
             places = np.ascontiguousarray(fixed[:, [*self.batching]], np.int32)
             tables.append(([*self.batching], memory.add_constant(Shape(S32, places.shape), places)))
         tables = [(axes, memory.in_memory(table)) for axes, table in tables if axes]
-        at_once = max(n for n in range(1, _MOST_AT_ONCE + 1) if count % n == 0)
-        counter, trip = body.new_values(S32), Block()
-        body.assign(counter, [body.integer(0, S32)])
-        with body.inside(trip):
-            first = Index(counter[0], S32)
+        with counting(t, self.number, _MOST_AT_ONCE) as (first, at_once):
             starts: list[list[Index | int]] = [[0] * self.array.rank for _ in range(at_once)]
             for axes, table in tables:
                 indices = iter(memory.read(table, (at_once, len(axes)), (first, 0)))
@@ -93,9 +89,6 @@ class _Windows(NamedTuple):
                     for axis in axes:
                         each[axis] = Index(next(indices), table.shape.dtype)
             visit(first, [*starts])
-            body.assign(counter, t.apply(_ADD, S32, counter, [body.integer(at_once, S32)]))
-            again = t.apply(ops.Compare("NE"), S32, counter, [body.integer(count, S32)])
-        body.add(Repeat([trip]), (), again)
 
     def known(self, place: View | None) -> tuple[np.ndarray, np.ndarray]:
         """For constant indices: each clamped window's positions, and whether it was inside."""

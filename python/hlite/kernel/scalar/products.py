@@ -11,7 +11,9 @@ import numpy as np
 from hlite.ir import F32, F64, Instruction, ops
 from hlite.kernel.primitives import primitive
 from hlite.kernel.scalar.arrays import Array, Elements, NotScalar, grid, positions
+from hlite.kernel.scalar.matrices import dot_by_rows
 from hlite.lower.operands import solve_views
+from hlite.lower.runs import weights_side
 from hlite.lower.steps import Kernel
 from hlite.lower.views import new_view
 
@@ -21,17 +23,20 @@ if TYPE_CHECKING:
 _ADD, _MULTIPLY = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["multiply"]
 _SUBTRACT, _DIVIDE = ops.ELEMENTWISE["subtract"], ops.ELEMENTWISE["divide"]
 _LANES = 8
-_BUSY_LANES = 64  # About as many sums must be under way to hide how long a step takes.
+_BUSY_BYTES = 256  # So many sums hide how long a step takes, and still fit in registers.
 _SHORTEST_CHAIN = 4
+
+_Step = tuple[list[int], list[int]]
 
 
 class _Order(NamedTuple):
     """Each step has the positions of its factors in both operands, where -1 stands for a zero.
 
-    The steps take turns among `chains` sets of sums. In each, a result has `width` sums.
+    A block of steps gives some of the results. Its steps take turns among `chains` sets of sums,
+    in each of which a result has `width` sums.
     """
 
-    steps: list[tuple[list[int], list[int]]]
+    blocks: list[list[_Step]]
     chains: int
     width: int
 
@@ -47,20 +52,28 @@ def dot(t: Translator, op: ops.Dot, each: Instruction) -> Array:
         return Array(shape, zero * shape.size)
     if shape.size * prod([left.dims[axis] for axis in op.lhs_contracting_dims]) > t.most_values:
         raise NotScalar(f"it has a dot of {left} and {right}")
+    side = weights_side(op, each)
+    if side is not None and t.is_invariant(each.operands[side]):
+        return dot_by_rows(t, op, each, side)
     lhs, rhs = (t.memory.all_elements(t.values[operand]) + zero for operand in each.operands)
-    steps, chains, width = _order(op, left.dims, right.dims)
-    sums = [zero * (shape.size * width)] * chains
-    for number, (in_lhs, in_rhs) in enumerate(steps):
-        a, b, chain = [lhs[at] for at in in_lhs], [rhs[at] for at in in_rhs], number % chains
-        if dtype is F32 or dtype is F64:
-            sums[chain] = body.compute_all(primitive("dot_step", dtype), (a, b, sums[chain]))
-        else:
-            sums[chain] = t.apply(_ADD, dtype, t.apply(_MULTIPLY, dtype, a, b), sums[chain])
-    while len(sums) > 1:
-        sums = [t.apply(_ADD, dtype, *pair) for pair in zip(sums[::2], sums[1::2])]
-    (totals,) = sums
-    while width := width // 2:
-        totals = t.apply(_ADD, dtype, _halves(totals, width, 0), _halves(totals, width, width))
+    # What a loop leaves as it is can be transposed before the loop.
+    is_fixed = t.is_invariant(max(each.operands, key=lambda operand: operand.shape.size))
+    blocks, chains, width = _order(op, left.dims, right.dims, is_fixed)
+    totals = []
+    for steps in blocks:
+        sums = [zero * len(steps[0][0])] * chains
+        for number, (in_lhs, in_rhs) in enumerate(steps):
+            a, b, chain = [lhs[at] for at in in_lhs], [rhs[at] for at in in_rhs], number % chains
+            if dtype is F32 or dtype is F64:
+                sums[chain] = body.compute_all(primitive("dot_step", dtype), (a, b, sums[chain]))
+            else:
+                sums[chain] = t.apply(_ADD, dtype, t.apply(_MULTIPLY, dtype, a, b), sums[chain])
+        while len(sums) > 1:
+            sums = [t.apply(_ADD, dtype, *pair) for pair in zip(sums[::2], sums[1::2])]
+        (lanes,), half = sums, width
+        while half := half // 2:
+            lanes = t.apply(_ADD, dtype, _halves(lanes, half, 0), _halves(lanes, half, half))
+        totals += lanes
     return Array(shape, totals)
 
 
@@ -69,26 +82,30 @@ def _halves(sums: Elements, length: int, first: int) -> Elements:
 
 
 @lru_cache(maxsize=256)
-def _order(op: ops.Dot, left: tuple[int, ...], right: tuple[int, ...]) -> _Order:
+def _order(op: ops.Dot, left: tuple[int, ...], right: tuple[int, ...], is_fixed: bool) -> _Order:
     rows = _matrices(left, op.lhs_batch_dims, op.lhs_contracting_dims)
     columns = _matrices(right, op.rhs_batch_dims, op.rhs_contracting_dims)
-    length = rows.shape[2]
+    length, busy_lanes = rows.shape[2], _BUSY_BYTES // op.dtype.itemsize
     a, b = (x.reshape(-1, length) for x in np.broadcast_arrays(rows[:, :, None], columns[:, None]))
     width = 1
     if length >= _LANES:
         has_vector = 1 in (rows.shape[1], columns.shape[1])
-        lies_along_terms = a[0, 1] - a[0, 0] == b[0, 1] - b[0, 0] == 1
+        lies_along_terms = not is_fixed and a[0, 1] - a[0, 0] == b[0, 1] - b[0, 0] == 1
         if (has_vector and lies_along_terms) or length >= _SHORTEST_CHAIN * len(a):
             width = _LANES
             spare = np.full((len(a), -length % width), -1)
             a, b = np.hstack([a, spare]), np.hstack([b, spare])
     count, chains = a.shape[1] // width, 1
-    while chains * len(a) * width < _BUSY_LANES and count >= 2 * chains * _SHORTEST_CHAIN:
+    while 2 * chains * len(a) * width <= busy_lanes and count >= 2 * chains * _SHORTEST_CHAIN:
         chains *= 2
-    in_lhs, in_rhs = (
-        x.reshape(-1, count, width).swapaxes(0, 1).reshape(count, -1).tolist() for x in (a, b)
-    )
-    return _Order([*zip(in_lhs, in_rhs)], chains, width)
+    in_lhs, in_rhs = (x.reshape(-1, count, width).swapaxes(0, 1).reshape(count, -1) for x in (a, b))
+    lanes = in_lhs.shape[1]
+    firsts = range(0, max(lanes - busy_lanes // 2, 1), busy_lanes)  # A short rest joins the last.
+    blocks = [
+        [*zip(in_lhs[:, first:last].tolist(), in_rhs[:, first:last].tolist())]
+        for first, last in zip(firsts, [*firsts[1:], lanes])
+    ]
+    return _Order(blocks, chains, width)
 
 
 def _matrices(dims: tuple[int, ...], batch: tuple[int, ...], terms: tuple[int, ...]) -> np.ndarray:

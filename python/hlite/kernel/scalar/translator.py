@@ -55,13 +55,14 @@ class Translator:
 
     def __init__(self, machine: Machine, repeats: int = 1, most_values: float = math.inf) -> None:
         self.machine = machine
-        self.repeats = repeats
+        self.repeats = self._own_repeats = repeats
         self.body = Body(machine.shortcuts)
         self.memory = Memory(self.body, machine.most_elements)
         self.updates = Updates(machine.most_elements)
         self.integers = Integers(self.body)
         self.values = _Values(self._literal)
         self.copies: dict[tuple[Instruction, int], Array] = {}
+        self.laid_out: dict[tuple[Instruction, int], Array] = {}  # See `matrices`.
         self.most_values = most_values
         self._region = Region()
         self._lent: Container[Instruction] = ()
@@ -104,6 +105,11 @@ class Translator:
         if (handler := _HANDLERS.get(type(each.op))) is None:
             raise NotScalar(f"it has the op {each.opcode}")
         return handler(self, each.op, each)
+
+    def is_invariant(self, value: Instruction) -> bool:
+        """Whether it is likely to come from outside a loop that is being translated."""
+        is_outer = value in self._lent and value not in self._region.parameters
+        return is_outer and self.repeats > self._own_repeats
 
     def elements(self, value: Instruction) -> Elements:
         array = self.values[value]
