@@ -45,9 +45,8 @@ class Costs(Protocol):
     updates: Updates
     most_work: int
 
-    @property
-    def for_whole_loops(self) -> "Costs":
-        """Costs that admit larger ops, in a loop that is then a run by itself."""
+    def by_itself(self, loop: Instruction, repeats: int) -> Updates | None:
+        """If a loop with ops too large for other runs should be a run, what is large for it."""
 
     def work(self, instruction: Instruction, repeats: int) -> int | None:
         """How many elements it adds to a run, or None if it is better in a step."""
@@ -127,7 +126,7 @@ class _Gatherer:
 
     def finish(self) -> None:
         costs, repeats, most = self._costs, self._repeats, self._updates.most_elements
-        instructions, wider = self._region.instructions, costs.for_whole_loops
+        instructions = self._region.instructions
         works = {each: costs.work(each, repeats) for each in instructions}
         works.update(dict.fromkeys(_bridges(works)))
         # Next state that nothing else needs comes last, when it can replace the old.
@@ -137,9 +136,9 @@ class _Gatherer:
                 continue
             if is_literal(each, most):
                 self._placed.append(each)
-            elif work is None and type(each.op) is Loop and wider.work(each, repeats) is not None:
+            elif work is None and type(each.op) is Loop and (own := costs.by_itself(each, repeats)):
                 self._close()
-                self._placed.append(self._run_of([each, *self._parts.get(each, ())], wider.updates))
+                self._placed.append(self._run_of([each, *self._parts.get(each, ())], own))
             elif work is None or type(each.op) is ops.Constant:
                 for inner in nested_regions(each.op):
                     _Gatherer(inner, costs, repeats_inside(each, repeats)).finish()

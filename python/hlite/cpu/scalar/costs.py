@@ -8,7 +8,7 @@ from typing import Any
 from hlite.ir import Computation, Instruction, Op, ops
 from hlite.ir.flat import Loop, Switch, nested_regions
 from hlite.ir.ops.internal import FindExtreme, Fold
-from hlite.lower.runs import repeats_inside, weights_side
+from hlite.lower.runs import every_region, repeats_inside, weights_side
 from hlite.lower.updates import Updates, is_constant
 
 _LEAST_REPEATS_OF_HOT = 8
@@ -17,7 +17,7 @@ _FEWEST_COLD_OPS, _FEWEST_HOT_OPS = 12, 2
 # The most work that an op may be. More takes longer to compile, so it must run more often.
 _MOST_IF_SELDOM, _LEAST_REPEATS_OF_WIDE = 64, 32
 _MOST_IF_OFTEN, _LEAST_REPEATS_OF_WIDEST = 256, 256
-_MOST_IN_WHOLE_LOOPS = 1024
+_MOST_IN_WHOLE_LOOPS, _MOST_WORK_OF_WIDEST = 1024, 1 << 14  # More code outgrows the caches.
 
 _STATEMENT = 4  # Work is counted in elements, and each statement is as much as so many.
 _PRODUCTS_AN_ELEMENT = 8
@@ -35,9 +35,16 @@ class ScalarCosts:
         self._of_control: dict[Instruction, int | None] = {}
 
     @cached_property
-    def for_whole_loops(self) -> "ScalarCosts":
-        """Steps are slow on arrays with short rows, but code that outgrows the caches is too."""
-        return ScalarCosts(_MOST_IN_WHOLE_LOOPS, 1 << 14)
+    def _widest(self) -> "ScalarCosts":
+        return ScalarCosts(_MOST_IN_WHOLE_LOOPS, _MOST_WORK_OF_WIDEST)
+
+    def by_itself(self, loop: Instruction, repeats: int) -> Updates | None:
+        """Steps are slow on short rows and on indices. On plain long arrays they are as fast."""
+        if self._widest.work(loop, repeats) is None:
+            return None
+        regions = [inner for region in nested_regions(loop.op) for inner in every_region(region)]
+        is_worth_it = any(_is_awkward(each) for x in regions for each in x.instructions)
+        return self._widest.updates if is_worth_it else None
 
     def is_worth_a_run(self, op_count: int, repeats: int) -> bool:
         is_hot = repeats >= _LEAST_REPEATS_OF_HOT
@@ -90,6 +97,17 @@ class ScalarCosts:
             and max(each.shape.size, other.shape.size) <= self.updates.most_elements
             and _dot(each.op, each) <= _MOST_PRODUCTS // _PRODUCTS_AN_ELEMENT
         )
+
+
+def _is_awkward(each: Instruction) -> bool:
+    """Whether it is too large for other runs, and has rows or indices."""
+    measure = _MEASURES.get(type(each.op))
+    if (measure(each.op, each) if measure else each.shape.size) <= _MOST_IF_OFTEN:
+        return False
+    shapes = [x.shape for x in (each, *each.operands)]
+    return type(each.op) in (ops.Gather, ops.Scatter) or any(
+        x.size > max(x.dims, default=1) for x in shapes
+    )
 
 
 def _is_cheap_view(each: Instruction, most_elements: int) -> bool:
