@@ -34,11 +34,20 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# Parsing the standard headers is half the work for most files. A compiler cache does better alone.
+function(hlite_precompile target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <chrono> <cmath> <complex>
+      <functional> <memory> <optional> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+  endif()
+endfunction()
+
 file(GLOB runtime_sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/native/*.cpp)
 add_library(runtime OBJECT ${runtime_sources})
 set_target_properties(runtime PROPERTIES CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(runtime PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 target_link_libraries(runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+hlite_precompile(runtime)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
 # GCC would join a complex number's two registers by way of memory, and stall at each function.
@@ -47,6 +56,7 @@ set_source_files_properties(cpp/kernels/elementwise/complex.cpp
 function(hlite_add_kernels isa)
   add_library(kernels_${isa} OBJECT ${kernel_sources})
   target_compile_options(kernels_${isa} PUBLIC ${HLITE_FLAGS_${isa}})
+  hlite_precompile(kernels_${isa} ${PROJECT_SOURCE_DIR}/cpp/simd/vec.h)
 endfunction()
 foreach(isa IN LISTS HLITE_ISAS)
   hlite_add_kernels(${isa})

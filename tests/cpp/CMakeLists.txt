@@ -19,6 +19,7 @@ add_library(tests OBJECT ${test_sources})
 target_link_libraries(tests PUBLIC GTest::gtest_main)
 target_include_directories(tests PUBLIC .)
 target_compile_options(tests PRIVATE $<IF:$<BOOL:${HLITE_SANITIZE}>,-Og,-O1>)
+hlite_precompile(tests <random> <gtest/gtest.h>)
 
 file(GLOB simd_test_sources CONFIGURE_DEPENDS simd/*.cpp)
 hlite_add_kernels(wide)
