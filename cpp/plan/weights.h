@@ -65,4 +65,21 @@ struct WeightedDot {
   }
 };
 
+// The activations are [rows, depth], and s64 sizes cut the rows or the depth into groups.
+//
+// Each group of rows has its own batch of the weights. Each group of depth has its own
+// [rows, columns] of `out`.
+struct RaggedDot {
+  View out;
+  View activations;
+  Weights weights;
+  View group_sizes;
+  bool cuts_depth;
+
+  static constexpr const char* kName = "RaggedDot";
+  static RaggedDot read(PlanReader& reader) {
+    return {reader.separate(), reader.view(), Weights::read(reader), reader.view(), reader.flag()};
+  }
+};
+
 }  // namespace hlite::plan

@@ -18,7 +18,7 @@ from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight, decoding_module, with_weights
 from hlite.passes.flatten import flatten
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
-from hlite.passes.weights import read_weights_as_stored
+from hlite.passes.weights import needs_no_decomposing, read_weights_as_stored
 from hlite.support.core import default_threads
 from hlite.support.gc_pause import gc_paused
 from hlite.support.machine import check_memory
@@ -80,6 +80,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         fixed=fixed,
         as_written=not settings.optimize,
         revisions=revisions_for if settings.device == "cuda" else cpu_revisions_for,
+        keeps=needs_no_decomposing if settings.optimize and settings.device == "cpu" else None,
     )
     options = LOWERING if settings.optimize else _OP_BY_OP
     if settings.device == "cuda":

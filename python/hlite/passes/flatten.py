@@ -34,13 +34,15 @@ def flatten(
     fixed: Mapping[int, Sequence[np.ndarray]] | None = None,
     as_written: bool = False,
     revisions: Callable[[list[Instruction]], list[Revision]] = revisions_for,
+    keeps: Callable[[Instruction], bool] | None = None,
 ) -> Region:
     """With an `evaluator` to precompute constants, the program is also simplified and revised.
 
     If it is to run `as_written`, which needs no evaluator, it takes no pattern.
 
     Custom calls to `handled_targets` are never decomposed. `fixed` gives the arrays of the
-    parameters that become constants; the arrays of the others are the region's parameters.
+    parameters that become constants; the arrays of the others are the region's parameters. An
+    instruction that the device `keeps`, once its operands are flat, is not decomposed either.
     """
     check_inlined_size(computation)
     precomputer = None if evaluator is None else Precomputer(evaluator)
@@ -57,7 +59,7 @@ def flatten(
             arrays = _new_parameters(shapes, len(top.parameters), parameter)
             top.parameters += arrays
         arguments.append(build_tree(parameter.shape, iter(arrays)))
-    inliner = _Inliner(emitter, handled_targets, as_written)
+    inliner = _Inliner(emitter, handled_targets, as_written, keeps)
     top.results = leaves(inliner.inline(computation, arguments))
     live = prune(top)
     if evaluator is not None and precomputer is not None:
@@ -108,7 +110,14 @@ def _is_run_as_collective(kind: type[ops.Op]) -> bool:
 
 
 class _Inliner:
-    def __init__(self, emitter: Emitter, handled_targets: Container[str], as_written: bool) -> None:
+    def __init__(
+        self,
+        emitter: Emitter,
+        handled_targets: Container[str],
+        as_written: bool,
+        keeps: Callable[[Instruction], bool] | None,
+    ) -> None:
+        self._keeps = keeps
         self._as_written = as_written
         self._emitter = emitter
         self._handled_targets = handled_targets
@@ -138,6 +147,8 @@ class _Inliner:
         )
         shape, layout = instruction.shape.static, instruction.layout
         shown = Instruction(instruction.op, visible, shape, instruction.name, layout)
+        if self._keeps is not None and self._keeps(shown):
+            return None
         if (body := decompose(shown) or self._choose_algorithm(shown)) is None:
             return None
         outer, self._decomposed = self._decomposed, self._emitter.origin

@@ -20,6 +20,7 @@ MODULES: dict[str, str] = {
     "convolution": "convolution",
     "dot": "contraction",
     "weighted-dot": "weights",
+    "weighted-ragged-dot": "weights",
     # Factors, solves and transforms.
     **dict.fromkeys(("cholesky", "triangular-solve", *ROUTINES), "matrices"),
     "fft": "fourier",

@@ -3,7 +3,7 @@
 from math import prod
 
 from hlite.cpu.kernels.registry import encoder
-from hlite.ir.ops.weighted_dot import Placement, WeightedDot
+from hlite.ir.ops.weighted_dot import Placement, WeightedDot, WeightedRaggedDot
 from hlite.lower.steps import Kernel
 from hlite.lower.views import View
 from hlite.plan.schema import weights
@@ -12,6 +12,21 @@ from hlite.plan.schema import weights
 @encoder(WeightedDot)
 def encode_weighted_dot(op: WeightedDot, step: Kernel) -> weights.WeightedDot:
     activations, *arrays = step.inputs
+    return weights.WeightedDot(
+        step.outputs[0], _with_depth_last(op, activations), _weights(op, arrays), None
+    )
+
+
+@encoder(WeightedRaggedDot)
+def encode_ragged_dot(op: WeightedRaggedDot, step: Kernel) -> weights.RaggedDot:
+    activations, *arrays, sizes = step.inputs
+    rows = _with_depth_last(op.product, activations)
+    return weights.RaggedDot(
+        step.outputs[0], rows, _weights(op.product, arrays), sizes, op.cuts_depth
+    )
+
+
+def _weights(op: WeightedDot, arrays: list[View]) -> weights.Weights:
     stored = iter([_stored(op, *each) for each in zip(arrays, op.placements)])
     codes = next(stored)
     adjustments = [
@@ -23,12 +38,7 @@ def encode_weighted_dot(op: WeightedDot, step: Kernel) -> weights.WeightedDot:
     nibbles = None
     if op.nibble_axis is not None:
         nibbles = weights.Nibbles(op.nibble_axis, op.has_signed_nibbles)
-    return weights.WeightedDot(
-        step.outputs[0],
-        _with_depth_last(op, activations),
-        weights.Weights(codes, nibbles, adjustments, op.batch_rank, op.depth_rank),
-        None,
-    )
+    return weights.Weights(codes, nibbles, adjustments, op.batch_rank, op.depth_rank)
 
 
 def _cut(view: View, dims: tuple[int, ...]) -> View:

@@ -43,3 +43,19 @@ class WeightedDot(Op):
 
     def infer(self, *operands: Shape) -> Shape:
         return Shape(F32, self.dims)
+
+
+class WeightedRaggedDot(Op):
+    """Takes the operands of `product`, and then s64 group sizes. The activations have no batch.
+
+    If the groups cut the rows, each has its own batch of the weights. If they cut the depth, each
+    has its own result, along a first axis.
+    """
+
+    opcode: ClassVar[str] = "weighted-ragged-dot"
+
+    product: WeightedDot
+    cuts_depth: bool
+
+    def infer(self, *operands: Shape) -> Shape:
+        return self.product.infer()

@@ -1,16 +1,37 @@
 """Ragged and scaled dots, as plain ones."""
 
+from dataclasses import replace
+
 from hlite.builder import Builder, Value
-from hlite.ir import S64, Computation, Instruction, Shape, ops
+from hlite.ir import F32, S64, Computation, Instruction, Shape, ops
 from hlite.passes.decompose.contraction import accumulator_type, builder_like
 from hlite.passes.decompose.registry import decomposition
+
+
+@decomposition(ops.RaggedDot)
+def widen_operands(instruction: Instruction) -> Computation | None:
+    """Floats that are summed in f32 become f32, and the sizes s64."""
+    op = instruction.op
+    assert isinstance(op, ops.RaggedDot)
+    lhs_type, rhs_type, size_type = (each.shape.dtype for each in instruction.operands)
+    types = {op.dtype, lhs_type, rhs_type}
+    if (
+        any(each.is_complex for each in types)
+        or accumulator_type(op.dtype, lhs_type, rhs_type) is not F32
+    ):
+        return None
+    if types == {F32} and size_type is S64:
+        return None
+    b, (lhs, rhs, sizes) = builder_like(instruction)
+    total = b.emit(replace(op, dtype=F32), lhs.astype(F32), rhs.astype(F32), sizes.astype(S64))
+    return b.finish(total.astype(op.dtype))
 
 
 @decomposition(ops.RaggedDot)
 def mask_each_group(instruction: Instruction) -> Computation:
     """Gives lhs a first axis of groups, each zero outside its own part of the ragged axis.
 
-    So it multiplies once for every group, as XLA:CPU does.
+    So it multiplies once for every group. The CPU has a kernel for the usual kinds.
     """
     op = instruction.op
     assert isinstance(op, ops.RaggedDot)
@@ -23,7 +44,7 @@ def mask_each_group(instruction: Instruction) -> Computation:
 
     dims = (sizes.dims[-1], *lhs.dims)
     outer = [axis + 1 for axis in op.outer_axes(lhs.rank)] if sizes.rank > 1 else []
-    sizes = sizes.astype(S64)
+    sizes = b.minimum(b.maximum(sizes.astype(S64), 0), lhs.dims[ragged])
     ends = _running_total(b, sizes)
     place = b.iota(Shape(S64, dims), ragged + 1)
     inside = (b.broadcast(ends - sizes, dims, [*outer, 0]) <= place) & (

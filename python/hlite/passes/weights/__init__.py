@@ -1,12 +1,25 @@
 """Lets dots read constant and narrow weights as they are stored. It is for the CPU alone."""
 
-from hlite.ir import F32
+from hlite.ir import F32, S64, Instruction
 from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Dot
+from hlite.ir.ops import Dot, RaggedDot
 from hlite.passes.prune import prune
 
 LEAST_WEIGHTS = 4097
 """Fewer stay in the cache however they are stored, and may become scalar code."""
+
+
+def needs_no_decomposing(instruction: Instruction) -> bool:
+    """Whether it is a ragged dot that `read_weights_as_stored` takes."""
+    op = instruction.op
+    if type(op) is not RaggedDot or op.lhs_batch_dims:
+        return False
+    lhs, rhs, sizes = [each.shape for each in instruction.operands]
+    if not (op.dtype is lhs.dtype is rhs.dtype is F32 and sizes.dtype is S64 and sizes.rank == 1):
+        return False
+    summed = op.lhs_contracting_dims
+    is_alone = summed == op.lhs_ragged_dims or (op.rhs_group_dims and lhs.rank == len(summed) + 1)
+    return bool(is_alone) and 0 not in (lhs.size, rhs.size, sizes.size)
 
 
 def read_weights_as_stored(top: Region) -> None:
@@ -20,7 +33,12 @@ def _rewrite(region: Region) -> bool:
     instructions = []
     for each in region.instructions:
         op = each.op
-        if type(op) is not Dot:
+        if type(op) is RaggedDot:
+            from hlite.passes.weights.ragged import rewrite_ragged_dot
+
+            rewrite_ragged_dot(each, op)
+            changed = True
+        elif type(op) is not Dot:
             for nested in nested_regions(op):
                 changed |= _rewrite(nested)
         elif op.dtype is F32 and max([x.shape.size for x in each.operands]) >= LEAST_WEIGHTS:

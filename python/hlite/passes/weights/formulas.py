@@ -32,6 +32,10 @@ class Formula(NamedTuple):
     def is_narrow(self) -> bool:
         return self.codes.value.shape.dtype is not F32
 
+    @property
+    def has_factors(self) -> bool:
+        return any(factors is not None for _, factors in self.adjustments)
+
     def then(self, name: str, factors: Placed | None, exact_in: DType = F32) -> "Formula":
         adjustments = (*self.adjustments, (name, factors))
         return Formula(self.codes, exact_in, None, self.nibbles, adjustments)

@@ -57,3 +57,17 @@ class WeightedDot(Step):
     activations: View
     weights: Weights
     epilogue: Epilogue | None
+
+
+class RaggedDot(Step):
+    """The activations are [rows, depth], and s64 sizes cut the rows or the depth into groups.
+
+    Each group of rows has its own batch of the weights. Each group of depth has its own
+    [rows, columns] of `out`.
+    """
+
+    out: Separate
+    activations: View
+    weights: Weights
+    group_sizes: View
+    cuts_depth: bool
