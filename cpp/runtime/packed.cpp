@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "runtime/memory.h"
+#include "runtime/slabs.h"
 
 namespace hlite {
 namespace {
@@ -60,9 +60,9 @@ Packed keep_packed(const PackedKey& key, Packed copy) {
 
 Packed packed_once(const PackedKey& key, const std::function<void(std::byte*)>& fill) {
   if (Packed found = find_packed(key)) return found;
-  const auto memory = std::make_shared<Memory>(key.bytes);
-  fill(memory->data());
-  return keep_packed(key, Packed(memory, memory->data()));
+  const std::shared_ptr<std::byte> memory = slab_memory(key.bytes);
+  fill(memory.get());
+  return keep_packed(key, memory);
 }
 
 }  // namespace hlite
