@@ -5,7 +5,7 @@
 #include "bindings/errors.h"
 #include "bindings/executable.h"
 #include "bindings/pjrt.h"
-#include "native/program.h"
+#include "native/machine.h"
 #include "runtime/isa.h"
 #include "runtime/lapack.h"
 #include "runtime/memory_limit.h"

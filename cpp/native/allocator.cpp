@@ -224,8 +224,9 @@ class Allocator {
     // These are the operands that an instruction is most likely to overwrite.
     const int model = node.op == Op::fma ? 2 : node.op == Op::select ? 3 : 0;
     const Place overwritten = instruction.operands[model];
-    instruction.result =
-        take_register(id, 0, overwritten.is_register() ? overwritten.number : kNoRegister);
+    const bool is_reusable =
+        overwritten.is_register() && bank_of(node.operands[model]) == bank_of(id);
+    instruction.result = take_register(id, 0, is_reusable ? overwritten.number : kNoRegister);
     out_.push_back(instruction);
     keep(id);
   }
@@ -346,7 +347,7 @@ class Allocator {
     const int64_t number = graph_[id].number;
     const Open& open = open_.back();
     const std::array<Place, 4> operands = place_operands(graph_[id]);
-    burn(times_.extents[number].fuel);
+    if (poll_ >= 0) burn(times_.extents[number].fuel);
     const size_t jump = out_.size();
     out_.push_back({Instruction::kJumpIf, id, open.label, 0, {}, operands});
     add_moves_to(open, graph_.joins[number], 1);
@@ -381,7 +382,7 @@ class Allocator {
     polls_.push_back({Instruction::kRefuel});
     add_saves(true);
     polls_.push_back({Instruction::kJump, kNone, back});
-    allocation_.has_calls = allocation_.has_loops = true;
+    allocation_.has_calls = allocation_.burns_fuel = true;
   }
 
   void begin_branch(Id id) {

@@ -111,11 +111,11 @@ class Calculator {
         return choose(compare(Condition::less, b, bits(top + 1)), op(shift, a, b), bits(0));
       }
       case shift_right_arithmetic: {
-        Calculator with_sign = as(signed_lane(width_));
+        Calculator keeping_sign = as(signed_lane(width_));
         if (const auto amount = known(b)) {
-          return with_sign.shifted(Op::shift_right, a, std::min<uint64_t>(*amount, top));
+          return keeping_sign.shifted(Op::shift_right, a, std::min<uint64_t>(*amount, top));
         }
-        return with_sign.op(Op::shift_right, a, on_integers(minimum, b, bits(top), kNone));
+        return keeping_sign.op(Op::shift_right, a, on_integers(minimum, b, bits(top), kNone));
       }
       case count_leading_zeros:
         return op(Op::count_leading_zeros, a);
@@ -130,10 +130,18 @@ class Calculator {
     }
   }
 
-  Id converted(Id a, Lane from) {
-    Node node = make_node(Op::convert, kind_, a);
-    node.from = from;
-    return graph_.add(node);
+  Id converted(Id a, Lane from) { return graph_.add(make_conversion(kind_, a, from)); }
+
+  // From an integer of 1 or 2 bytes, in 32-bit lanes.
+  Id with_sign(Id a, Lane from) {
+    if (!is_signed(from)) return a;
+    if (kind_.is_general()) return converted(a, from);
+    const int spare = 32 - 8 * lane_width(from);
+    return as(Lane::s32).shifted(Op::shift_right, shifted(Op::shift_left, a, spare), spare);
+  }
+
+  Id shifted(Op shift, Id a, int amount) {
+    return amount == 0 ? a : graph_.add(with_number(make_node(shift, kind_, a), amount));
   }
 
   // From this calculator's floats.
@@ -189,10 +197,6 @@ class Calculator {
 
   Id inverted(Id a) { return op(Op::bit_xor, a, bits(-1)); }
 
-  Id shifted(Op shift, Id a, int amount) {
-    return amount == 0 ? a : graph_.add(with_number(make_node(shift, kind_, a), amount));
-  }
-
   Id rounded(Id a, Rounding rounding) {
     Node node = make_node(Op::round, kind_, a);
     node.detail = static_cast<uint8_t>(rounding);
@@ -217,6 +221,10 @@ class Calculator {
 
   Id choose(Id truth, Id a, Id b) {
     if (kind_.is_general()) return graph_.add(graph_.test(truth).node(Op::select, kind_, a, b));
+    const Node& mask = graph_[truth];
+    if (mask.op == Op::bit_xor && known(mask.operands[1]) == all_ones(width_)) {
+      return op(Op::blend, mask.operands[0], b, a);
+    }
     return op(Op::blend, truth, a, b);
   }
 
@@ -294,29 +302,35 @@ class Calculator {
 Id conversion(Graph& graph, const Meaning& meaning, int lanes, Id x) {
   const Lane from = meaning.lane, to = meaning.result;
   const int width = lane_width(to);
-  if (is_float(from) && !is_float(to))
-    return Calculator(graph, Kind::of(from, lanes)).saturated(x, to);
-  if (is_float(to) || lanes > 1) {
-    return Calculator(graph, Kind::of(to, lanes))
-        .converted(x, is_float(to) && from == Lane::u32 ? Lane::s64 : from);
+  Calculator source(graph, Kind::of(from, lanes)), target(graph, Kind::of(to, lanes));
+  Calculator words(graph, Kind::of(Lane::u32, lanes));
+  switch (meaning.operation) {
+    case from_bf16:
+      return words.shifted(Op::shift_left, x, 16);
+    case to_bf16:
+      return Calculator(graph, Kind::vector(Lane::u32, lanes))
+          .shifted(Op::shift_right, source.on_floats(round_to_bf16, x, kNone, kNone), 16);
+    case truncate:
+      return width == 4 ? words.converted(x, Lane::u32) : words.low_bytes(x, width);
+    case extend:
+      if (lane_width(from) < 4) x = words.with_sign(x, from);
+      if (width == 2 && is_signed(from)) return words.low_bytes(x, width);
+      if (width < 8 || (lanes == 1 && !is_signed(from))) return x;
+      return target.converted(x, is_signed(from) ? Lane::s32 : Lane::u32);
+    default:
+      if (!is_float(to)) return source.saturated(x, to);
+      return target.converted(x, from == Lane::u32 ? Lane::s64 : from);
   }
-  Calculator words(graph, {Lane::u32, 0});
-  if (meaning.operation == truncate) {
-    return width == 4 ? words.converted(x, Lane::u32) : words.low_bytes(x, width);
-  }
-  if (!is_signed(from)) return x;
-  if (width == 2) return words.low_bytes(words.converted(x, from), width);
-  return Calculator(graph, {to, 0}).converted(x, from);
 }
 
 // Computes in 32 bits, and cuts the result down again.
-Id on_narrow_integers(Graph& graph, const Meaning& meaning, Id a, Id b) {
+Id on_narrow_integers(Graph& graph, const Meaning& meaning, int lanes, Id a, Id b) {
   const Operation operation = meaning.operation;
-  Calculator words(graph, {is_signed(meaning.lane) ? Lane::s32 : Lane::u32, 0});
-  if (is_signed(meaning.lane)) {
-    a = words.converted(a, meaning.lane);
-    if (b != kNone) b = words.converted(b, meaning.lane);
-  }
+  // A vector compares with a sign sooner than without, and these are not negative.
+  const bool has_sign = is_signed(meaning.lane) || (lanes > 1 && meaning.gives_pred());
+  Calculator words(graph, Kind::of(has_sign ? Lane::s32 : Lane::u32, lanes));
+  a = words.with_sign(a, meaning.lane);
+  if (b != kNone) b = words.with_sign(b, meaning.lane);
   const Id result = words.on_integers(operation, a, b, kNone);
   const bool fits = meaning.gives_pred() || (operation >= bit_and && operation <= bit_xor);
   return fits ? result : words.low_bytes(result, lane_width(meaning.lane));
@@ -325,11 +339,10 @@ Id on_narrow_integers(Graph& graph, const Meaning& meaning, Id a, Id b) {
 }  // namespace
 
 Meaning Meaning::of(std::string_view name) {
-#define HLITE_NAMED(operation) \
-  {                            \
-    #operation, operation      \
-  }
+  if (name == "convert.bf16.f32") return {from_bf16, Lane::u16, Lane::f32, false, true};
+  if (name == "convert.f32.bf16") return {to_bf16, Lane::f32, Lane::u16, false, true};
   // clang-format off
+#define HLITE_NAMED(operation) {#operation, operation}
   static const std::unordered_map<std::string_view, Operation> operations = {
       HLITE_NAMED(add), HLITE_NAMED(subtract), HLITE_NAMED(multiply), HLITE_NAMED(negate),
       HLITE_NAMED(abs), HLITE_NAMED(sign), HLITE_NAMED(minimum), HLITE_NAMED(maximum),
@@ -379,9 +392,10 @@ Meaning::Reach Meaning::reach() const {
     case mulhi:
     case shift_right_arithmetic:
     case total_order_key:
-      return vectors_if(width == 4);
+    case truncate:
+      return vectors_if(width <= 4);
     default:
-      return vectors_if(width >= 4 && lane_width(result) >= 4);
+      return kVectors;
   }
 }
 
@@ -389,8 +403,8 @@ Id compute(Graph& graph, const Meaning& meaning, int lanes, std::span<const Id> 
   const Operation operation = meaning.operation;
   const Id a = operands[0], b = operands.size() > 1 ? operands[1] : kNone;
   const Id c = operands.size() > 2 ? operands[2] : kNone;
-  if (operation >= convert && operation <= truncate) return conversion(graph, meaning, lanes, a);
-  if (lane_width(meaning.lane) < 4) return on_narrow_integers(graph, meaning, a, b);
+  if (operation >= convert && operation <= to_bf16) return conversion(graph, meaning, lanes, a);
+  if (lane_width(meaning.lane) < 4) return on_narrow_integers(graph, meaning, lanes, a, b);
   Calculator calculator(graph, Kind::of(meaning.lane, lanes));
   if (is_float(meaning.lane)) return calculator.on_floats(operation, a, b, c);
   return calculator.on_integers(operation, a, b, c);

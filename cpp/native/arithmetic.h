@@ -44,6 +44,8 @@ enum class Operation : uint8_t {
   convert,
   extend,
   truncate,
+  from_bf16,
+  to_bf16,
   select,
   complex,
   real,

@@ -27,12 +27,6 @@ Layout layout_of(Type type) {
           type == Type::pred ? Element::kBit : Element::kUnknown};
 }
 
-std::vector<int64_t> consecutive_offsets(int64_t first, int64_t count, int64_t width) {
-  std::vector<int64_t> offsets(count);
-  for (int64_t at = 0; at < count; ++at) offsets[at] = first + at * width;
-  return offsets;
-}
-
 class Lowering {
  public:
   Lowering(const Body& body, int vector_bytes, intptr_t run_steps, Lowered& lowered)
@@ -311,8 +305,7 @@ class Lowering {
     for (const int32_t position : variables) {
       const auto [type, first, total] = body_.code.variables[position];
       Layout layout = layout_of(type);
-      const bool in_vectors = total >= kFewestInVectors && votes_[position] >= 0 &&
-                              (lane_width(layout.lane) >= 4 || type == Type::pred);
+      const bool in_vectors = total >= kFewestInVectors && votes_[position] >= 0;
       if (in_vectors && type == Type::pred) layout = {Lane::u32, 1, Element::kMask};
       const int width = lane_width(layout.lane);
       packer_.split(total, width, in_vectors, [&, first = first](int64_t at, int count, int lanes) {
@@ -339,11 +332,11 @@ class Lowering {
 
   void unpack(const std::vector<Carrier>& carriers, const std::vector<Id>& nodes) {
     for (auto node = nodes.begin(); const auto& [values, parts, part, kind, truth] : carriers) {
-      for (int32_t lane = 0; Value& value : values) {
-        const Element element{*node, lane++ * kind.width() / 4, false, truth};
-        value = part == 0 ? Value{element} : Value{value.first, element};
+      Elements elements;
+      Packer::unpack(*node++, kind, values.size(), truth, elements);
+      for (size_t at = 0; at < values.size(); ++at) {
+        values[at] = part == 0 ? Value{elements[at]} : Value{values[at].first, elements[at]};
       }
-      ++node;
     }
   }
 

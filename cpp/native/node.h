@@ -23,14 +23,19 @@ constexpr uint64_t all_ones(int width) { return ~uint64_t{0} >> (64 - 8 * width)
 constexpr uint64_t sign_bit(int width) { return uint64_t{1} << (8 * width - 1); }
 
 // A general register holds one integer, with zeros above it. A vector register holds `bytes` of
-// lanes, with anything above them. Shuffles see it as *words* of 4 bytes, and *halves* of 16.
+// lanes, with anything above them. Shuffles see it as *words* of 4 bytes, and *halves* of 16. But
+// for loading and storing them, it has a word for each integer of fewer bytes, with zeros above.
 struct Kind {
   Lane lane = Lane::u64;
   uint8_t bytes = 0;  // Zero for a general register.
 
   // Where that many lanes are computed.
   static constexpr Kind of(Lane lane, int lanes = 1) {
-    return {lane, static_cast<uint8_t>(lanes > 1 || is_float(lane) ? lanes * lane_width(lane) : 0)};
+    if (lanes == 1 && !is_float(lane)) return {lane, 0};
+    return vector(lane_width(lane) >= 4 ? lane : is_signed(lane) ? Lane::s32 : Lane::u32, lanes);
+  }
+  static constexpr Kind vector(Lane lane, int lanes) {
+    return {lane, static_cast<uint8_t>(lanes * lane_width(lane))};
   }
 
   constexpr bool is_general() const { return bytes == 0; }
@@ -91,7 +96,7 @@ enum class Op : uint8_t {
   select,   // Gives c or else d, in general registers.
 
   blend,     // b where the mask a is set, and c elsewhere.
-  convert,   // From the lanes `from`. A float is in the range of an integer that it becomes.
+  convert,   // From the lanes `from`. It is in the range of any narrower integer.
   transfer,  // The bits of one lane, between a general and a vector register.
 
   permute,    // Word i is the word of its own half that the 4 bits at 4 * i of `number` name.
@@ -137,6 +142,12 @@ struct Node {
 
 constexpr Node make_node(Op op, Kind kind, Id a = kNone, Id b = kNone, Id c = kNone) {
   return {op, kind, {a, b, c, kNone}};
+}
+
+constexpr Node make_conversion(Kind kind, Id a, Lane from) {
+  Node node = make_node(Op::convert, kind, a);
+  node.from = from;
+  return node;
 }
 
 constexpr Node with_number(Node node, int64_t number) {

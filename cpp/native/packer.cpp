@@ -136,14 +136,21 @@ class Packer::Assembly {
   Id result_ = kNone;
 };
 
+std::vector<int64_t> consecutive_offsets(int64_t first, int64_t count, int64_t width) {
+  std::vector<int64_t> offsets(count);
+  for (int64_t at = 0; at < count; ++at) offsets[at] = first + at * width;
+  return offsets;
+}
+
 Element Packer::constant(uint64_t bits) {
   return {graph_.constant({}, bits), 0, false, bits <= 1 ? Element::kBit : Element::kUnknown};
 }
 
-void Packer::unpack(Id node, Kind kind, int count, Element::Truth truth, Elements& elements) const {
+void Packer::unpack(Id node, Kind kind, int count, Element::Truth truth, Elements& elements) {
   for (int lane = 0; lane < count; ++lane) {
     elements.push_back({node, lane * kind.width() / 4, false, truth});
   }
+  elements.back().repeats_until = kind.bytes / 4;
 }
 
 bool Packer::is_in_vector(Element element) const {
@@ -156,19 +163,38 @@ bool Packer::is_float(Element element) const {
 }
 
 Id Packer::pack(std::span<const Element> elements, Kind kind) {
-  if (!kind.is_general()) return pack_words(elements, kind, false);
   const Element element = elements[0];
-  const Kind bits{unsigned_lane(element.is_mask() ? 4 : kind.width()), 0};
-  if (element.is_in_window) return load(Op::load, element, bits);
+  if (!kind.is_general()) {
+    const auto is_pred = [](const Element& each) { return each.truth != Element::kUnknown; };
+    if (std::ranges::none_of(elements, &Element::is_mask) ||
+        !std::ranges::all_of(elements, is_pred)) {
+      return pack_words(elements, kind, false);
+    }
+    return graph_.add(
+        make_node(Op::bit_and, kind, pack_words(elements, kind, true), graph_.constant(kind, 1)));
+  }
+  if (element.is_in_window) return load(Op::load, element, {unsigned_lane(kind.width()), 0});
   if (!is_in_vector(element)) return element.source;
-  const Id lane = pack_words(elements, {bits.lane, static_cast<uint8_t>(bits.width())}, false);
+  const Kind bits{kind.width() == 8 ? Lane::u64 : Lane::u32, 0};
+  const Id lane = pack_words(elements, Kind::vector(bits.lane, 1), element.is_mask());
   const Id moved = graph_.add(make_node(Op::transfer, bits, lane));
   if (!element.is_mask()) return moved;
   return graph_.add(make_node(Op::bit_and, bits, moved, graph_.constant({}, 1)));
 }
 
 Id Packer::pack_mask(std::span<const Element> preds, Kind kind) {
-  return pack_words(preds, kind, true);
+  const auto is_number = [&](const Element& pred) { return !pred.is_mask() && !is_constant(pred); };
+  const bool are_numbers = kind.lanes() > 1 && std::ranges::all_of(preds, is_number);
+  return are_numbers ? mask_of_numbers(preds, kind) : pack_words(preds, kind, true);
+}
+
+Id Packer::mask_of_numbers(std::span<const Element> preds, Kind kind) {
+  const Kind words = Kind::vector(Lane::s32, kind.lanes());
+  const Test is_true{Condition::less, Lane::s32, graph_.constant(words, 0),
+                     pack_words(preds, words, false)};
+  const Id mask = graph_.add(is_true.node(Op::compare, words));
+  return kind.width() == 4 ? mask
+                           : graph_.add(make_conversion(kind.as(Lane::u64), mask, Lane::s32));
 }
 
 Test Packer::test(Element pred) {
@@ -199,10 +225,15 @@ Id Packer::pack_words(std::span<const Element> elements, Kind kind, bool as_mask
       assembly.take(lane, graph_.add(make_node(Op::transfer, one, mask)), 0);
     } else if (element.is_in_window) {
       place_loaded(assembly, lanes, lane);
-    } else if (is_in_vector(element)) {
-      assembly.take(lane, element.source, element.at, element.truth != Element::kMask);
+    } else if (is_in_vector(element) && element.is_mask() == as_mask) {
+      const int own_word = lane * kind.width() / 4;
+      const bool is_in_place = own_word > element.at && own_word < element.repeats_until &&
+                               (!as_mask || element.truth == kind.width());
+      assembly.take(lane, element.source, is_in_place ? own_word : element.at,
+                    element.truth != Element::kMask);
     } else {
-      assembly.take(lane, graph_.add(make_node(Op::transfer, one, element.source)), 0);
+      assembly.take(lane, graph_.add(make_node(Op::transfer, one, general(element, one.width()))),
+                    0);
     }
   }
   return assembly.finish();
@@ -226,8 +257,13 @@ void Packer::place_loaded(Assembly& assembly, std::span<const Element> lanes, in
   });
   if (has_company) {
     const int length = piece_length(std::span(window.offsets).subspan(first), width);
-    const Id piece = load(Op::load, {element.source, first}, Kind::of(window.lane, length));
-    assembly.take(lane, piece, (element.at - first) * width / 4);
+    Id piece = load(Op::load, {element.source, first}, Kind::vector(window.lane, length));
+    if (width < 4)
+      piece = graph_.add(make_conversion(Kind::of(window.lane, length), piece, window.lane));
+    assembly.take(lane, piece, (element.at - first) * std::max(width / 4, 1));
+  } else if (width < 4) {
+    const Node moved = make_node(Op::transfer, Kind::vector(Lane::u32, 1), general(element, width));
+    assembly.take(lane, graph_.add(moved), 0);
   } else {
     const Kind kind{window.lane, static_cast<uint8_t>(lanes.size() * width)};
     assembly.keep(lane, load(lanes.size() > 1 ? Op::load_each : Op::load, element, kind));
@@ -243,10 +279,10 @@ Id Packer::load(Op op, Element first, Kind kind) {
 }
 
 int Packer::piece_length(std::span<const int64_t> offsets, int width) const {
-  const size_t most = width < 4 ? 1 : std::min<size_t>(offsets.size(), vector_bytes_ / width);
+  const size_t most = std::min<size_t>(offsets.size(), vector_bytes_ / std::max(width, 4));
   size_t length = 1;
   while (length < most && offsets[length] == offsets[length - 1] + width) ++length;
-  return std::bit_floor(length);
+  return length * width < 4 ? 1 : std::bit_floor(length);
 }
 
 Elements Packer::read(Address address, std::vector<int64_t> offsets, Lane lane,
@@ -270,7 +306,7 @@ void Packer::write(Address address, std::span<const int64_t> offsets,
   std::vector<Store> stores;  // Loads of what they overwrite come first.
   const auto is_single = [&](const Element& element) {
     if (element.is_in_window || is_constant(element)) return false;
-    return graph_[element.source].kind.bytes <= width;
+    return graph_[element.source].kind.bytes <= std::max(width, 4);
   };
   for (size_t first = 0; first < elements.size();) {
     const auto piece = elements.subspan(first, piece_length(offsets.subspan(first), width));
@@ -280,7 +316,10 @@ void Packer::write(Address address, std::span<const int64_t> offsets,
     for (size_t at = 0; at < piece.size(); at += step, first += step) {
       Kind kind{is_float(piece[at]) && width >= 4 ? float_lane(width) : unsigned_lane(width), 0};
       if (step > 1 || (width >= 4 && is_in_vector(piece[at]))) kind.bytes = step * width;
-      stores.push_back({offsets[first], pack(piece.subspan(at, step), kind), kind});
+      const bool narrows = step > 1 && width < 4;
+      Id node = pack(piece.subspan(at, step), narrows ? Kind::of(kind.lane, step) : kind);
+      if (narrows) node = graph_.add(make_conversion(kind, node, Lane::u32));
+      stores.push_back({offsets[first], node, kind});
     }
   }
   for (const auto [offset, node, kind] : stores) store(address, offset, node, kind);

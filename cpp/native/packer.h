@@ -25,6 +25,7 @@ struct Element {
   int32_t at = 0;     // Its first word in a vector register, or its position in a window.
   bool is_in_window = false;
   Truth truth = kUnknown;
+  uint8_t repeats_until = 0;  // The spare lanes after it have its bits too, up to this word.
 
   bool is_mask() const { return truth >= kMask; }
   bool operator==(const Element&) const = default;
@@ -37,6 +38,8 @@ struct Address {
   Id base = kNone, index = kNone;
   uint8_t scale = 0;
 };
+
+std::vector<int64_t> consecutive_offsets(int64_t first, int64_t count, int64_t width);
 
 class Packer {
  public:
@@ -52,6 +55,7 @@ class Packer {
   // lanes past `count` repeat the last element, so that they are never slow or out of range.
   template <class Visit>
   void split(int64_t total, int width, bool in_vectors, Visit visit) const {
+    width = std::max(width, 4);
     const int most = in_vectors ? vector_bytes_ / width : 1;
     for (int64_t first = 0; first < total; first += most) {
       const int count = std::min<int64_t>(most, total - first);
@@ -60,8 +64,8 @@ class Packer {
   }
 
   Element constant(uint64_t bits);
-  // Appends the first `count` lanes of a register.
-  void unpack(Id node, Kind kind, int count, Element::Truth truth, Elements& elements) const;
+  // Appends the first `count` lanes of a register, which the others repeat the last of.
+  static void unpack(Id node, Kind kind, int count, Element::Truth truth, Elements& elements);
 
   // A register of that kind. A vector's lanes are 4 or 8 bytes wide.
   Id pack(std::span<const Element> elements, Kind kind);
@@ -101,6 +105,7 @@ class Packer {
 
   Id pack_words(std::span<const Element> elements, Kind kind, bool as_mask);
   void place_loaded(Assembly& assembly, std::span<const Element> lanes, int lane);
+  Id mask_of_numbers(std::span<const Element> preds, Kind kind);
   Id load(Op op, Element first, Kind kind);
   // How many of these elements one load or store takes.
   int piece_length(std::span<const int64_t> offsets, int width) const;

@@ -1,33 +1,13 @@
 #include "native/program.h"
 
-#include <cstdlib>
 #include <new>
-#include <string_view>
 
 #include "native/body.h"
 #include "native/generator.h"
 #include "native/interpreter.h"
+#include "native/machine.h"
 
 namespace hlite::native {
-namespace {
-
-const Target* own_target() {
-  static const Target* const target = []() -> const Target* {
-    const char* setting = std::getenv("HLITE_NATIVE");
-    const uint8_t any_code[] = {0};
-    if ((setting && std::string_view(setting) == "0") || !executable_copy(any_code)) return nullptr;
-#if defined(__x86_64__)
-    return &kX86;
-#else
-    return nullptr;
-#endif
-  }();
-  return target;
-}
-
-}  // namespace
-
-std::string machine_family() { return own_target() ? own_target()->name : ""; }
 
 Program::Program(plan::ScalarCode code, const Kernels& kernels,
                  std::span<const plan::Port> parameters, std::span<const plan::Port> results)

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "native/pages.h"
@@ -16,11 +15,6 @@ namespace hlite::native {
 
 class Interpreter;
 struct Body;
-
-// The processor family that this process makes machine code for, if its kernels suit that. It is ""
-// if there is no encoder, if HLITE_NATIVE was 0 when this was first asked, or if the system
-// refuses.
-std::string machine_family();
 
 // Immutable, so any number of threads may run it, each in a workspace of its own.
 class Program {

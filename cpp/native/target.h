@@ -59,7 +59,7 @@ struct Allocation {
   int64_t label_count = 0;
   int64_t workspace_bytes = 0;
   uint32_t general_registers = 0;  // Those that it uses.
-  bool has_calls = false, has_loops = false;
+  bool has_calls = false, burns_fuel = false;
 };
 
 // A function `int(std::byte* workspace)`, and after its instructions the constants that it reads.
@@ -79,6 +79,6 @@ struct Target {
   Code (*encode)(const Graph& graph, const Allocation& allocation);
 };
 
-extern const Target kX86;
+extern const Target kX86, kArm;
 
 }  // namespace hlite::native

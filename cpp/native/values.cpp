@@ -10,8 +10,8 @@ using enum Operation;
 // From this many elements on, a loop is faster than computing them one by one.
 constexpr size_t kFewestForLoop = 16;
 
-Kind vector_kind(Lane lane, int lanes) {
-  return {lane, static_cast<uint8_t>(lanes * lane_width(lane))};
+bool all_preds(std::span<const Element> elements) {
+  return std::ranges::count(elements, Element::kUnknown, &Element::truth) == 0;
 }
 
 }  // namespace
@@ -80,23 +80,23 @@ std::optional<Values> Computer::compute(const Meaning& meaning, std::span<const 
 
 Elements Computer::apply(const Meaning& meaning, std::span<const Elements> operands) {
   const int64_t total = operands[0].size();
-  const int width = std::max(lane_width(meaning.lane), lane_width(meaning.result));
+  const int width = std::max({lane_width(meaning.lane), lane_width(meaning.result), 4});
   const bool in_vectors = total >= kFewestInVectors && meaning.reach() == Meaning::kVectors;
   const bool is_logic = meaning.operation >= bit_and && meaning.operation <= bit_xor;
   Elements results;
   results.reserve(total);
   packer_.split(total, width, in_vectors, [&](int64_t first, int count, int lanes) {
     std::array<Id, 3> ids;
-    bool are_preds = is_logic && width == 1;
+    bool are_preds = is_logic && meaning.lane == Lane::u8;
     for (size_t at = 0; at < operands.size(); ++at) {
-      ids[at] = packer_.pack(std::span(operands[at]).subspan(first, count),
-                             Kind::of(meaning.lane, lanes));
-      are_preds &= operands[at][first].truth != Element::kUnknown;
+      const auto some = std::span(operands[at]).subspan(first, count);
+      ids[at] = packer_.pack(some, Kind::of(meaning.lane, lanes));
+      are_preds = are_preds && all_preds(some);
     }
     const Id result = native::compute(graph_, meaning, lanes, {ids.data(), operands.size()});
     auto truth = are_preds || meaning.gives_pred() ? Element::kBit : Element::kUnknown;
     if (meaning.gives_pred() && !graph_[result].kind.is_general()) truth = Element::Truth(width);
-    packer_.unpack(result, {meaning.result}, count, truth, results);
+    packer_.unpack(result, Kind::of(meaning.result, lanes), count, truth, results);
   });
   return results;
 }
@@ -160,7 +160,7 @@ std::optional<Elements> Computer::on_masks(const Meaning& meaning,
   if (widens) width = lane_width(meaning.result);
   Elements results;
   packer_.split(total, width, total >= kFewestInVectors, [&](int64_t first, int count, int lanes) {
-    const Kind kind = vector_kind(unsigned_lane(width), lanes);
+    const Kind kind = Kind::vector(unsigned_lane(width), lanes);
     const auto mask = [&](int at) {
       return packer_.pack_mask(std::span(operands[at]).subspan(first, count), kind);
     };
@@ -179,34 +179,32 @@ std::optional<Elements> Computer::on_masks(const Meaning& meaning,
 
 Elements Computer::select(const Elements& preds, const Elements& a, const Elements& b, int width) {
   const int64_t total = preds.size();
-  const int masks = width == 1 ? mask_width(std::array{a, b}) : 0, lane = masks ? masks : width;
+  const int masks = width == 1 ? mask_width(std::array{a, b}) : 0;
+  const int lane = masks ? masks : std::max(width, 4);
   Elements results;
   results.reserve(total);
-  packer_.split(
-      total, lane, lane >= 4 && total >= kFewestInVectors,
-      [&](int64_t first, int count, int lanes) {
-        const auto of = [&](const Elements& all) { return std::span(all).subspan(first, count); };
-        const Element x = a[first], y = b[first];
-        const bool is_float = width >= 4 && (packer_.is_float(x) || packer_.is_float(y));
-        const bool is_free = width >= 4 && packer_.is_constant(x) && packer_.is_constant(y);
-        if (lanes == 1 && !masks && !is_float && !(is_free && preds[first].is_mask())) {
-          const Kind kind{unsigned_lane(std::max(width, 4)), 0};
-          const Id chosen = graph_.add(
-              packer_.test(preds[first])
-                  .node(Op::select, kind, packer_.general(x, width), packer_.general(y, width)));
-          const bool are_preds =
-              width == 1 && x.truth != Element::kUnknown && y.truth != Element::kUnknown;
-          return packer_.unpack(chosen, kind, 1, are_preds ? Element::kBit : Element::kUnknown,
-                                results);
-        }
-        const Kind kind = vector_kind(is_float ? float_lane(lane) : unsigned_lane(lane), lanes);
-        const auto packed = [&](const Elements& all) {
-          return masks ? packer_.pack_mask(of(all), kind) : packer_.pack(of(all), kind);
-        };
-        const Node blend =
-            make_node(Op::blend, kind, packer_.pack_mask(of(preds), kind), packed(a), packed(b));
-        packer_.unpack(graph_.add(blend), kind, count, Element::Truth(masks), results);
-      });
+  const auto select_some = [&](int64_t first, int count, int lanes) {
+    const auto of = [&](const Elements& all) { return std::span(all).subspan(first, count); };
+    const Element x = a[first], y = b[first];
+    const bool is_float = width >= 4 && (packer_.is_float(x) || packer_.is_float(y));
+    const bool is_free = width >= 4 && packer_.is_constant(x) && packer_.is_constant(y);
+    Kind kind = Kind::vector(is_float ? float_lane(lane) : unsigned_lane(lane), lanes);
+    Node node;
+    if (lanes == 1 && !masks && !is_float && !(is_free && preds[first].is_mask())) {
+      kind.bytes = 0;
+      node = packer_.test(preds[first])
+                 .node(Op::select, kind, packer_.general(x, width), packer_.general(y, width));
+    } else {
+      const auto packed = [&](const Elements& all) {
+        return masks ? packer_.pack_mask(of(all), kind) : packer_.pack(of(all), kind);
+      };
+      node = make_node(Op::blend, kind, packer_.pack_mask(of(preds), kind), packed(a), packed(b));
+    }
+    const bool are_bits = !masks && width == 1 && all_preds(of(a)) && all_preds(of(b));
+    packer_.unpack(graph_.add(node), kind, count, are_bits ? Element::kBit : Element::Truth(masks),
+                   results);
+  };
+  packer_.split(total, lane, total >= kFewestInVectors, select_some);
   return results;
 }
 
@@ -217,7 +215,7 @@ Elements Computer::low_words(const Elements& elements) {
     const Kind kind = Kind::of(Lane::u64, lanes);
     Id node = packer_.pack(std::span(elements).subspan(first, count), kind);
     if (lanes == 1) node = native::compute(graph_, {truncate, Lane::u64, Lane::u32}, 1, {&node, 1});
-    packer_.unpack(node, kind, count, Element::kUnknown, results);
+    packer_.unpack(node, {Lane::u64, 0}, count, Element::kUnknown, results);  // No word repeats.
   });
   return results;
 }

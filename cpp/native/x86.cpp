@@ -64,7 +64,7 @@ class Encoder {
         out_(allocation.label_count),
         exit_(out_.new_label()) {
     const uint32_t saved = (allocation.general_registers & kPreserved) | 1 << kWorkspace |
-                           allocation.has_loops << kFuel;
+                           allocation.burns_fuel << kFuel;
     for (int number = 0; number < 16; ++number) {
       if (saved >> number & 1) pushed_.push_back(number);
     }
@@ -85,7 +85,7 @@ class Encoder {
     out_.bytes({0xF3, 0x0F, 0x1E, 0xFA});  // endbr64
     for (const int number : pushed_) out_.short_form(0x50, number);
     copy(kWorkspace, rdi);
-    if (allocation_.has_loops) set(kFuel, kFullTank);
+    if (allocation_.burns_fuel) set(kFuel, kFullTank);
     for (const Instruction& instruction : allocation_.instructions) encode(instruction);
     for (const Clamp& clamp : clamps_) finish_clamp(clamp);
     return std::move(out_).finish();
@@ -280,7 +280,12 @@ class Encoder {
       zero_vector(result);  // Or the conversion would wait for what it keeps of that.
       return out_.vex({single_to, k0F, 0x2A, from == 8}, false, result, result, source);
     }
-    Opcode opcode{k66, k0F38, uint8_t(is_signed(node.from) ? 0x25 : 0x35)};
+    if (kind.width() < 4) return narrow(kind, result, source);
+    Opcode opcode{k66, k0F38,
+                  uint8_t(is_signed(node.from) ? 0x25
+                          : from == 4          ? 0x35
+                          : from == 2          ? 0x33
+                                               : 0x31)};
     if (is_float(node.from) && is_float(kind.lane)) {
       if (kind.lanes() == 1)
         return out_.vex({single_from, k0F, 0x5A}, false, result, source, source);
@@ -291,6 +296,14 @@ class Encoder {
       opcode = kind.width() == 4 ? escaped(0x5B) : Opcode{kF3, k0F, 0xE6};
     }
     out_.vex(opcode, kind.lanes() * std::max(from, kind.width()) == 32, result, 0, source);
+  }
+
+  // The words are in range, so saturating them changes nothing.
+  void narrow(Kind kind, int result, int source) {
+    const bool has_two_halves = kind.lanes() == 8;
+    if (has_two_halves) out_.vex({k66, k0F3A, 0x39}, true, source, 0, kScratchVector, {1, 1});
+    out_.vex({k66, k0F38, 0x2B}, false, result, source, has_two_halves ? kScratchVector : source);
+    if (kind.width() == 1) out_.vex({k66, k0F, 0x67}, false, result, result, result);
   }
 
   void on_integer(const Node& node, int result, std::array<Place, 4> in) {

@@ -9,6 +9,7 @@
 
 #include "guarded.h"
 #include "kernels/scalar/primitives.h"
+#include "native/machine.h"
 #include "native/program.h"
 #include "random_body.h"
 

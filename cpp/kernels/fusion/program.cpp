@@ -71,6 +71,7 @@ StripProgram::StripProgram(const plan::StripCode& code, int64_t folded_capacity,
     require(output.part >= code.values[output.value].part, "a value is used before it is made");
     if (!output.is_in_place) instructions(output.part).push_back(load_output(output));
   }
+  join_loops(code);
   add_prefetches();
   shorten_addressing();
 }
@@ -99,7 +100,8 @@ void StripProgram::shorten_addressing() {
 // So each pass over the strip is preceded by a request for a piece of the next strip's inputs.
 void StripProgram::add_prefetches() {
   const auto is_pass = [](const Instruction& each) {
-    return each.kind == Kind::fold || (each.kind == Kind::loop && each.level == Level::full);
+    return each.kind == Kind::fold || each.kind == Kind::generated ||
+           (each.kind == Kind::loop && each.level == Level::full);
   };
   std::vector<Instruction> streams;
   int64_t streamed_bytes = 0;
@@ -288,6 +290,11 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
     }
     const Value& value = values_[instruction.result];
     switch (instruction.kind) {
+      case Kind::generated: {
+        const auto& [map, places] = generated_[instruction.array];
+        map->run(values, places, count);
+        break;
+      }
       case Kind::read: {
         const Array& array = arrays_[instruction.array];
         result = array.sequence.read(frame.data(array.view), position, count,

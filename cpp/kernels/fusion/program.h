@@ -9,6 +9,7 @@
 #include "kernels/fusion/assembly.h"
 #include "kernels/fusion/folds.h"
 #include "kernels/fusion/sequence.h"
+#include "native/map.h"
 #include "plan/fusion.h"
 #include "runtime/step.h"
 
@@ -72,7 +73,8 @@ class StripProgram {
     point_dense,
     prefetch,
     assemble,
-    look_up
+    look_up,
+    generated
   };
 
   struct Value {
@@ -98,11 +100,20 @@ class StripProgram {
     Sequence sequence;
   };
 
+  // A loop of machine code, and the values that are its inputs and then its outputs.
+  struct Generated {
+    std::shared_ptr<const native::Map> map;
+    std::vector<int32_t> places;
+  };
+
+  class Joiner;
+
   int64_t table_bytes() const { return round_up(std::ssize(values_) * sizeof(std::byte*), 64); }
   std::vector<Instruction>& instructions(plan::Part part);
   Instruction load_value(const plan::StripCode& code, int32_t index);
   Instruction load_output(const plan::StripOutput& output);
   int32_t add_array(const View& view, const Value& value);
+  void join_loops(const plan::StripCode& code);
   void add_prefetches();
   void shorten_addressing();
   void run(const std::vector<Instruction>& instructions, const Frame& frame, Registers registers,
@@ -115,6 +126,7 @@ class StripProgram {
   std::vector<Value> values_;
   std::vector<Array> arrays_;
   std::vector<Assembly> assemblies_;
+  std::vector<Generated> generated_;
   std::vector<Total> totals_;
   std::vector<Instruction> prologue_, body_, epilogue_;
 };
