@@ -18,18 +18,21 @@ struct SpatialAxis {
 };
 
 // The views have the axes of `ConvolutionShape`.
+//
+// If it `is_as_written`, it takes no algorithm with fewer multiplications.
 struct Convolution {
   View out;
   View input;
   View kernel;
   std::vector<SpatialAxis> window;
+  bool is_as_written;
   std::optional<Epilogue> epilogue;
 
   static constexpr const char* kName = "Convolution";
   static Convolution read(PlanReader& reader) {
-    return {reader.separate(), reader.view(), reader.view(),
-            reader.list([&] { return SpatialAxis::read(reader); }),
-            reader.optional([&] { return Epilogue::read(reader); })};
+    return {reader.separate(), reader.view(),
+            reader.view(),     reader.list([&] { return SpatialAxis::read(reader); }),
+            reader.flag(),     reader.optional([&] { return Epilogue::read(reader); })};
   }
 };
 

@@ -33,7 +33,8 @@ HLITE_INLINE V add_product(V sum, V a, V b) {
 // Like load_first and store_first, but quick for a whole vector on every instruction set.
 template <class V>
 HLITE_INLINE V load_up_to(const void* place, int64_t count) {
-  return count >= kLanesOf<V> ? load<V>(place) : load_first<V>(place, count);
+  return __builtin_expect(count >= kLanesOf<V>, true) ? load<V>(place)
+                                                      : load_first<V>(place, count);
 }
 
 // Without masked stores `store_first` calls memcpy, and a call makes a kernel spill its registers.

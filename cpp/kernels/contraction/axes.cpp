@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/collapse.h"
+#include "simd/vec.h"
 
 namespace hlite {
 
@@ -30,6 +31,17 @@ ContractionAxes in_memory_order(ContractionAxes axes, Side side) {
 ContractionAxes joined(ContractionAxes outer, const ContractionAxes& inner) {
   outer.insert(outer.end(), inner.begin(), inner.end());
   return outer;
+}
+
+void fill_progression(int64_t first, int64_t step, int64_t count, int64_t* offsets) {
+  constexpr int kCount = kLanes<int64_t>;
+  int64_t at = 0;
+  if (count >= 2 * kCount) {
+    Vec<uint64_t> next;
+    for (int lane = 0; lane < kCount; ++lane) next[lane] = first + lane * step;
+    for (; at + kCount <= count; at += kCount, next += kCount * step) store(offsets + at, next);
+  }
+  for (; at < count; ++at) offsets[at] = first + at * step;
 }
 
 Walk::Walk(const ContractionAxes& axes, Side side) : size_(index_count(axes)) {

@@ -24,6 +24,9 @@ ContractionAxes in_memory_order(ContractionAxes axes, Side side);
 
 ContractionAxes joined(ContractionAxes outer, const ContractionAxes& inner);
 
+// offsets[i] = first + i * step for i < count.
+void fill_progression(int64_t first, int64_t step, int64_t count, int64_t* offsets);
+
 // Several axes counted as one index, in C order, within one array. A run is one sweep of the
 // innermost axis, after neighbours that continue each other are merged.
 class Walk {
@@ -49,8 +52,7 @@ class Walk {
   // offsets[i] = offset(begin + i) for i < count.
   void fill(int64_t begin, int64_t count, int64_t* offsets) const {
     if (!outer_.empty()) return fill_runs(begin, count, offsets);
-    const int64_t stride = run_.stride;
-    for (int64_t i = 0; i < count; ++i) offsets[i] = (begin + i) * stride;
+    fill_progression(begin * run_.stride, run_.stride, count, offsets);
   }
 
  private:

@@ -12,6 +12,10 @@ inline constexpr int64_t kCacheLineBytes = 64;
 inline constexpr int kMostTileRows = 8;
 inline constexpr int kMostTileVectors = 4;
 
+struct TileShape {
+  int64_t rows, vectors;
+};
+
 struct Blocking {
   // The rows that fit in registers beside 1, 2, 3 and 4 vectors of columns.
   std::array<int, kMostTileVectors> tile_rows;

@@ -59,7 +59,7 @@ void Contraction::choose_method(const ContractionAxes& kept, const ContractionAx
   method_ = nullptr;
   for (const bool swaps : {false, true}) {
     if (swaps) problem = problem.swapped();
-    for (const auto plan : {plan_tiles, plan_inner_products, plan_lanes}) {
+    for (const auto plan : {plan_tiles, plan_inner_products, plan_depthwise, plan_lanes}) {
       if (words_ == Words::paired && plan != plan_tiles) continue;
       std::unique_ptr<Method> method = plan(problem);
       if (method && (!method_ || method->cycles < method_->cycles)) {
@@ -87,6 +87,19 @@ void Contraction::run(Context& context, Operands operands, std::byte* workspace,
     run_in_parallel(context, job, workspace);
   }
   if (finisher != job.finisher) finisher->finish_all();
+}
+
+void Contraction::run_share(Context& context, Operands operands, Share share, int thread,
+                            const Finisher* finisher) const {
+  if (swaps_operands_) std::swap(operands.lhs, operands.rhs);
+  const bool is_small = nanoseconds_ < Context::kParallelNanoseconds;
+  const Job job{operands, method_->cut(is_small ? 1 : context.threads()), finisher, nullptr};
+  const auto edge = [&](int64_t part) {
+    const int64_t tasks = job.grid.count;
+    return tasks / share.count * part + (tasks % share.count * part + share.phase) / share.count;
+  };
+  const Range tasks{edge(share.parts.begin), edge(share.parts.end)};
+  if (tasks.size() > 0) run_slice(context, job, 0, tasks, thread);
 }
 
 void Contraction::run_in_parallel(Context& context, const Job& job, std::byte* workspace) const {

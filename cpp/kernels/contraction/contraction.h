@@ -43,6 +43,17 @@ class Contraction {
   void run(Context& context, Operands operands, std::byte* workspace,
            const Finisher* finisher = nullptr, const LineSource* lines = nullptr) const;
 
+  // Some of `count` equal parts of the work. Where it has fewer tasks, `phase`, which is less than
+  // `count`, moves them to other parts.
+  struct Share {
+    Range parts;
+    int64_t count, phase;
+  };
+  // For use inside a parallel_for, which must cover all the parts. There must be no workspace, and
+  // a finisher only if it `finishes_blocks`.
+  void run_share(Context& context, Operands operands, Share share, int thread,
+                 const Finisher* finisher) const;
+
  private:
   // What is the same for all the passes of a run.
   struct Job {

@@ -94,8 +94,21 @@ Epilogue::Epilogue(const std::optional<plan::Epilogue>& record, const View& out)
   nanoseconds_an_element_ += tail_->nanoseconds_an_element();
 }
 
+Epilogue Epilogue::movable(const std::optional<plan::Epilogue>& record, int64_t count) {
+  if (record && record->tail) {
+    const auto is_free = [](const View& view) {
+      return view.size() == 0 || (view.constant && view.shift < 0);
+    };
+    const plan::StripCode& code = record->tail->code;
+    require(std::ranges::all_of(code.inputs, is_free) &&
+                std::ranges::all_of(code.outputs, is_free, &plan::StripOutput::view),
+            "a movable epilogue has other arrays");
+  }
+  return Epilogue(record, {.type = Type::f32, .dims = {count}, .strides = {1}});
+}
+
 int64_t Finisher::position_of(const std::byte* sum) const {
-  return (sum - frame_.data(epilogue_.out_)) / epilogue_.out_.width();
+  return (sum - out_) / epilogue_.out_.width();
 }
 
 void Finisher::finish_in_parallel() const {
@@ -106,8 +119,7 @@ void Finisher::finish_in_parallel() const {
       epilogue_.nanoseconds_an_element_ * std::min(size, kChunkElements),
       [&](int64_t begin, int64_t end, int thread) {
         for (int64_t at = begin * kChunkElements; at < end * kChunkElements; at += kChunkElements) {
-          finish({frame_.data(out) + at * out.width(), std::min(kChunkElements, size - at)},
-                 thread);
+          finish({out_ + at * out.width(), std::min(kChunkElements, size - at)}, thread);
         }
       });
 }
@@ -126,8 +138,6 @@ void Finisher::finish(const Rectangle& sums, int thread) const {
 
 bool Finisher::describe(const Rows& sums, TileStages& stages, float* row_values) const {
   constexpr int64_t kWidth = sizeof(float);
-  stages.count = 0;
-  stages.large_operand = nullptr;
   if (epilogue_.stages_.empty()) return true;
   const int64_t origin = position_of(sums.first);
   int count = 0;
@@ -138,7 +148,6 @@ bool Finisher::describe(const Rows& sums, TileStages& stages, float* row_values)
     } else if (repeats == 1 && length == epilogue_.out_.dims[0]) {
       form = Form::by_element;
       values += origin;
-      stages.large_operand = reinterpret_cast<const std::byte*>(values);
     } else if (repeats == 1) {
       const int64_t first = (origin + sums.offsets[0] / kWidth) % length;
       if (sums.spacing % (length * kWidth) != 0 || first + sums.columns > length) return false;
@@ -155,6 +164,14 @@ bool Finisher::describe(const Rows& sums, TileStages& stages, float* row_values)
     }
     stages.each[count++] = {operation, form, reinterpret_cast<const std::byte*>(values)};
   }
+  const auto take_last = [&](StageOperation operation, Form form) {
+    const bool is_there = count > 0 && stages.each[count - 1].operation == operation &&
+                          stages.each[count - 1].form == form;
+    return is_there ? stages.each[--count].values : nullptr;
+  };
+  stages.bounds = take_last(StageOperation::clamp, Form::uniform);
+  stages.residual = take_last(StageOperation::add, Form::by_element);
+  stages.bias = take_last(StageOperation::add, Form::by_column);
   stages.count = count;
   return true;
 }
@@ -206,11 +223,14 @@ void Finisher::run_stages(std::byte* first, int64_t count) const {
 void Finisher::run_tail(const Rows& sums, int thread) const {
   if (!has_tail()) return;
   const StripProgram& tail = *epilogue_.tail_;
-  const Registers registers = tail.prepare(frame_, thread);
+  thread_local Frame of_moved;  // Its arena is the output.
+  if (is_moved_) of_moved.slots.assign(1, out_);
+  Frame& frame = is_moved_ ? of_moved : frame_;
+  const Registers registers = tail.prepare(frame, is_moved_ ? 0 : thread);
   for_each_run(sums, epilogue_.out_.width(), [&](std::byte* first, int64_t count) {
     for (int64_t at = position_of(first), end = at + count, length; at < end; at += length) {
       length = std::min(epilogue_.longest_strip_, end - at);
-      tail.run_body(frame_, registers, {{at, at, at}, {1, length, length}, {length, 1, 1}, false});
+      tail.run_body(frame, registers, {{at, at, at}, {1, length, length}, {length, 1, 1}, false});
     }
   });
 }

@@ -27,6 +27,8 @@ class Epilogue {
   Epilogue();
   // `out` is the product's output. Its elements fill one block of memory, in any order of axes.
   Epilogue(const std::optional<plan::Epilogue>& record, const View& out);
+  // For `count` f32 sums that lie wherever a Finisher is told. The tail may read only constants.
+  static Epilogue movable(const std::optional<plan::Epilogue>& record, int64_t count);
   Epilogue(Epilogue&&);
   ~Epilogue();
 
@@ -65,9 +67,16 @@ class Finisher {
     int64_t spacing;
   };
 
-  Finisher(const Epilogue& epilogue, Frame& frame) : epilogue_(epilogue), frame_(frame) {}
+  Finisher(const Epilogue& epilogue, Frame& frame)
+      : epilogue_(epilogue),
+        frame_(frame),
+        out_(is_empty() ? nullptr : frame.data(epilogue.out_)) {}
+  // For a movable epilogue. Its tail leaves the frame's scratch alone.
+  Finisher(const Epilogue& epilogue, Frame& frame, std::byte* out)
+      : epilogue_(epilogue), frame_(frame), out_(out), is_moved_(true) {}
 
   bool is_empty() const { return epilogue_.is_empty(); }
+  bool is_moved() const { return is_moved_; }
   bool has_tail() const { return epilogue_.tail_ != nullptr; }
 
   // A thread's scratch, but for the part that the tail uses. Use it in place of the context's.
@@ -81,8 +90,9 @@ class Finisher {
   }
   void finish(const Rectangle& sums, int thread) const;
 
-  // The same in two halves, for kernels that call `apply_stages`. `describe` may use `row_values`,
-  // which has room for kMostStages values a row. If it fails, `run_stages` must be called instead.
+  // The same in two halves, for kernels that call `apply_stages`. `describe` fills new `stages`,
+  // and may use `row_values`, which has room for kMostStages values a row. If it fails,
+  // `run_stages` must be called instead.
   bool describe(const Rows& sums, TileStages& stages, float* row_values) const;
   void run_stages(const Rows& sums) const;
   void run_tail(const Rows& sums, int thread) const;
@@ -94,6 +104,19 @@ class Finisher {
 
   const Epilogue& epilogue_;
   Frame& frame_;
+  std::byte* out_;
+  bool is_moved_ = false;
 };
+
+// Calls multiply(stages), which fills `sums` and applies those stages unless they are null. After
+// that, only the tail is left to run. `finisher` may be null.
+template <int kMostRows, class Multiply>
+void finish_around(const Finisher* finisher, const Finisher::Rows& sums, Multiply multiply) {
+  TileStages stages;
+  float row_values[kMostStages * kMostRows];
+  const bool are_in_tiles = finisher && finisher->describe(sums, stages, row_values);
+  multiply(stages.is_empty() ? nullptr : &stages);
+  if (finisher && !are_in_tiles) finisher->run_stages(sums);
+}
 
 }  // namespace hlite

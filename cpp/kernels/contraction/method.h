@@ -2,6 +2,7 @@
 // count bytes, so that only the innermost loops depend on the element type.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -43,6 +44,12 @@ struct Range {
   int64_t begin, end;
   int64_t size() const { return end - begin; }
 };
+
+// One of `shares` nearly equal parts of [0, total).
+inline Range share_of(int64_t total, int64_t shares, int64_t index) {
+  const auto edge = [&](int64_t at) { return total / shares * at + std::min(at, total % shares); };
+  return {edge(index), edge(index + 1)};
+}
 
 inline constexpr int64_t kLineColumns = 16;
 
@@ -118,7 +125,10 @@ std::unique_ptr<Method> plan_tiles(const Problem& problem);
 // Thin products: vectors lie along the depth. Null unless rhs is contiguous that way.
 std::unique_ptr<Method> plan_inner_products(const Problem& problem);
 
-// Products that reuse little, such as depthwise convolutions: each lane has a sum of its own.
+// Null unless the output's innermost axis is a batch, and is contiguous in all three f32 arrays.
+std::unique_ptr<Method> plan_depthwise(const Problem& problem);
+
+// Other products that reuse little: each lane has a sum of its own.
 std::unique_ptr<Method> plan_lanes(const Problem& problem);
 
 }  // namespace hlite

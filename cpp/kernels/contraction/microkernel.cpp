@@ -6,23 +6,10 @@
 
 #include "kernels/contraction/arithmetic.h"
 #include "kernels/contraction/blocking.h"
-#include "kernels/contraction/stages.h"
+#include "kernels/contraction/finish_tile.h"
 
 namespace hlite {
 namespace {
-
-constexpr int64_t kLeastDepthToPrefetch = 32;
-
-template <int kRows, int kVectors>
-HLITE_INLINE void prefetch_tile(const std::byte* first, const int64_t* rows) {
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 4
-    for (int at = 0; at < kVectors * kVectorBytes; at += kCacheLineBytes) {
-      __builtin_prefetch(first + rows[row] + at);
-    }
-  }
-}
 
 // Returns the step at which the next prefetch is due.
 HLITE_INLINE const int64_t* prefetch_one(Prefetches& prefetches, const int64_t* step,
@@ -73,18 +60,9 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
   const std::byte* panel = tiles.rhs;
   for (int64_t column = 0; column < tiles.columns; column += kVectors * kLanes<T>) {
     V sums[kRows][kVectors];
-#pragma GCC unroll 32
-    for (int at = 0; at < kRows * kVectors; ++at) sums[at / kVectors][at % kVectors] = V{};
+    clear_tile(sums);
 
-    const int64_t column_bytes = column * sizeof(T);
-    if (tiles.depth >= kLeastDepthToPrefetch) {
-      prefetch_tile<kRows, kVectors>(tiles.out + column_bytes, tiles.out_rows);
-      if (kHasStages && tiles.stages && tiles.stages->large_operand) {
-        prefetch_tile<kRows, kVectors>(
-            tiles.stages->large_operand + tiles.stage_column_bytes + column_bytes, tiles.out_rows);
-      }
-    }
-
+    prefetch_tile<kHasStages, kRows, kVectors>(tiles, column * sizeof(T));
     const std::byte* rhs = panel;
     const int64_t* depth = tiles.lhs_depth;
     do {
@@ -111,25 +89,7 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
     } while (depth != depth_end);
     panel += tiles.rhs_panel_stride;
 
-    const int64_t last_lanes = tiles.columns - column - (kVectors - 1) * kLanes<T>;
-    std::byte* const first = tiles.out + column_bytes;
-    const int64_t* const out_rows = tiles.out_rows;
-    if (tiles.accumulate) {
-#pragma GCC unroll 32
-      for (int at = 0; at < kRows * kVectors; ++at) {
-        const int row = at / kVectors, vector = at % kVectors;
-        sums[row][vector] += load_up_to<V>(first + out_rows[row] + vector * sizeof(V),
-                                           vector == kVectors - 1 ? last_lanes : kLanes<T>);
-      }
-    }
-    if constexpr (kHasStages) {
-      if (tiles.stages) {
-        apply_stages(
-            *tiles.stages,
-            {tiles.stage_row, tiles.stage_column_bytes + column_bytes, out_rows, last_lanes}, sums);
-      }
-    }
-    store_tile(first, out_rows, last_lanes, sums);
+    finish_tile<kHasStages>(tiles, column, sums);
   }
 }
 
@@ -161,6 +121,47 @@ constexpr Microkernels kMicrokernels = []<int... kAt>(std::integer_sequence<int,
 }(std::make_integer_sequence<int, kMostTileRows * kMostTileVectors>());
 
 }  // namespace
+
+int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, int64_t bytes,
+                         std::span<const std::byte*> places) {
+  int64_t listed = 0;
+  for (int64_t stretch = 0; stretch < count; ++stretch) {
+    for (int64_t at = 0; at < bytes && listed < std::ssize(places); at += Prefetches::kBytes) {
+      places[listed++] = first + stretch * stride + at;
+    }
+  }
+  return listed;
+}
+
+Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) {
+  return {places, places + count, std::clamp<int64_t>(steps / (count + 1), 2, 32)};
+}
+
+void multiply_rows(const Microkernels& microkernels, TileRow tiles, int64_t rows, TileShape tile,
+                   int64_t element_bytes) {
+  const int64_t bytes = tiles.columns * element_bytes, panel_bytes = tile.vectors * kVectorBytes;
+  const int64_t panels = ceil_div(bytes, kVectorBytes) / tile.vectors;
+  const int64_t last_vectors = ceil_div(bytes, kVectorBytes) % tile.vectors;
+  TileRow last = tiles;
+  if (last_vectors > 0) {
+    tiles.columns = panels * panel_bytes / element_bytes;
+    last.columns -= tiles.columns;
+    last.rhs += panels * tiles.rhs_panel_stride;
+    last.out += panels * panel_bytes;
+    last.stage_column_bytes += panels * panel_bytes;
+  }
+  const auto multiply = [&](TileRow& part, int64_t vectors, int64_t height) {
+    microkernels[(vectors - 1) * kMostTileRows + height - 1](part);
+    part.lhs_rows += height;
+    part.out_rows += height;
+    part.stage_row += height;
+  };
+  for (int64_t height; rows > 0; rows -= height) {
+    height = next_tile_height(rows, tile.rows);
+    if (panels > 0) multiply(tiles, tile.vectors, height);
+    if (last_vectors > 0) multiply(last, last_vectors, height);
+  }
+}
 
 const Microkernels* microkernels_for(Type type, Words words) {
   if (words == Words::single) {

@@ -1,9 +1,11 @@
 // The innermost loops of a matrix product.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/contraction/blocking.h"
 #include "kernels/contraction/method.h"
@@ -21,6 +23,23 @@ struct Prefetches {
   const std::byte* const* end;
   int64_t interval;
 };
+
+// Lists places that cover `count` stretches of memory, as far as there is room. Gives their number.
+int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, int64_t bytes,
+                         std::span<const std::byte*> places);
+
+// Spreads `count` places evenly over the first part of that many steps.
+Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps);
+
+// A value for TileRow::out_ahead, where tiles take so many cycles, and rows lie `row_bytes` apart.
+inline int64_t out_ahead_for(int64_t tile_cycles, int64_t tile_rows, int64_t row_bytes) {
+  return tile_cycles < 1000 ? tile_rows * row_bytes : 0;
+}
+
+// How many of the rows that are left to take next. The last two tiles share theirs evenly.
+inline int64_t next_tile_height(int64_t rows, int64_t most) {
+  return rows <= most ? rows : std::min(most, (rows + 1) / 2);
+}
 
 // A few rows of lhs times the columns of rhs, one panel of columns after another.
 //
@@ -45,6 +64,10 @@ struct TileRow {
   // Only where a vector fills a cache line may a panel's vectors lie apart. Zero if they do not.
   int64_t rhs_vector_stride;
 
+  // Unless it is cached, each tile asks for its part of `out`, or for one that many bytes later.
+  bool is_out_cached;
+  int64_t out_ahead;
+
   // For f32, what to apply to the sums, if anything, and where `out` lies in their rectangle.
   const TileStages* stages;
   int64_t stage_row, stage_column_bytes;
@@ -57,5 +80,9 @@ using Microkernels = std::array<Microkernel, kMostTileVectors * kMostTileRows>;
 
 // Null for pairs, unless this processor has a fast instruction for them.
 const Microkernels* microkernels_for(Type type, Words words);
+
+// Covers that many rows, and any number of columns, with tiles of at most that shape.
+void multiply_rows(const Microkernels& microkernels, TileRow tiles, int64_t rows, TileShape tile,
+                   int64_t element_bytes);
 
 }  // namespace hlite

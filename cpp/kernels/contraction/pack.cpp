@@ -191,4 +191,25 @@ void StridedMatrix::pack(const Panels& target, const std::byte* source, Range de
               : pack_as<uint64_t>(target, source, depth, columns);
 }
 
+Packed pack_once(const StridedMatrix& matrix, const Walk& batch, int64_t width,
+                 int64_t panel_columns, const std::byte* source) {
+  const int64_t depth = matrix.depth().size(), columns = matrix.columns().size();
+  const int64_t row_bytes = panel_columns * width, panel_bytes = depth * row_bytes;
+  const int64_t matrix_bytes = ceil_div(columns, panel_columns) * panel_bytes;
+  PackedKey key{"panels", {source}, {width, panel_columns}, batch.size() * matrix_bytes};
+  for (const Walk* walk : {&batch, &matrix.depth(), &matrix.columns()}) walk->describe(key.layout);
+  return packed_once(key, [&](std::byte* copy) {
+    for (int64_t index = 0; index < batch.size(); ++index, copy += matrix_bytes) {
+      if (columns % panel_columns != 0) {
+        std::fill_n(copy + matrix_bytes - panel_bytes, panel_bytes, std::byte{0});
+      }
+      for (int64_t begin = 0; begin < depth; begin += kDeepestPackedBlock) {
+        matrix.pack({copy + begin * row_bytes, panel_columns, panel_bytes},
+                    source + batch.offset(index),
+                    {begin, std::min(depth, begin + kDeepestPackedBlock)}, {0, columns});
+      }
+    }
+  });
+}
+
 }  // namespace hlite

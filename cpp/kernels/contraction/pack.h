@@ -7,6 +7,7 @@
 
 #include "kernels/contraction/axes.h"
 #include "kernels/contraction/method.h"
+#include "runtime/packed.h"
 
 namespace hlite {
 
@@ -50,5 +51,9 @@ class StridedMatrix {
   Walk depth_, columns_;
   Way way_ = Way::gather;
 };
+
+// A constant matrix at each offset of `batch`, as panels of its whole depth, one after another.
+Packed pack_once(const StridedMatrix& matrix, const Walk& batch, int64_t width,
+                 int64_t panel_columns, const std::byte* source);
 
 }  // namespace hlite

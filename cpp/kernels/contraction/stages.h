@@ -27,10 +27,15 @@ struct TileStage {
   const std::byte* values;
 };
 
+// Those that most layers end with come last, and have fields that are quicker to follow.
 struct TileStages {
   int count = 0;
   TileStage each[kMostStages];
-  const std::byte* large_operand = nullptr;  // The values of a stage that goes by element.
+  const std::byte* bias = nullptr;      // Added by column.
+  const std::byte* residual = nullptr;  // Added by element.
+  const std::byte* bounds = nullptr;
+
+  bool is_empty() const { return count == 0 && !bias && !residual && !bounds; }
 };
 
 // Where a tile lies in the rectangle.
@@ -46,6 +51,7 @@ HLITE_INLINE void apply_stages(const TileStages& stages, TilePlace place,
                                Vec<float> (&sums)[kRows][kVectors]) {
   using V = Vec<float>;
   using enum TileStage::Form;
+  constexpr uint32_t kInfinityBits = 0x7F800000;
   const auto change_all = [&](auto change) __attribute__((always_inline)) {
 #pragma GCC unroll 32
     for (int at = 0; at < kRows * kVectors; ++at) {
@@ -57,42 +63,64 @@ HLITE_INLINE void apply_stages(const TileStages& stages, TilePlace place,
     const std::byte* first = row + place.column_bytes + at * sizeof(V);
     return at == kVectors - 1 ? load_up_to<V>(first, place.last_lanes) : load<V>(first);
   };
-  for (int index = 0; index < stages.count; ++index) {
+  const auto clamp = [&](const std::byte* bounds) __attribute__((always_inline)) {
+    const V low = splat<V>(load<float>(bounds));
+    const V zero = (V)((low != 0) & INT32_MIN);  // Adding it makes the maximum of -0 and 0 be 0.
+    change_all([&](V sum, int, int)
+                   __attribute__((always_inline)) { return math::at_least(sum + zero, low); });
+    if (load<uint32_t>(bounds + sizeof(float)) == kInfinityBits) return;
+    const V high = splat<V>(load<float>(bounds + sizeof(float)));
+    change_all([&](V sum, int, int)
+                   __attribute__((always_inline)) { return math::at_most(sum, high); });
+  };
+  for (int index = 0; __builtin_expect(index < stages.count, false); ++index) {
     const auto [operation, form, values] = stages.each[index];
-    const auto combine = [&, operation = operation](auto operand) __attribute__((always_inline)) {
-      if (operation == StageOperation::multiply) {
-        return change_all([&](V sum, int row, int at)
-                              __attribute__((always_inline)) { return sum * operand(row, at); });
-      }
-      // A product with one or minus one is exact, so this rounds as an add or a subtract does.
-      const V sign = splat<V>(operation == StageOperation::add ? 1 : -1);
-      change_all([&](V sum, int row, int at) __attribute__((always_inline)) {
-        return multiply_add(sign, operand(row, at), sum);
-      });
-    };
     const std::byte* const first = values;
-    if (operation == StageOperation::clamp) {
-      const float low = load<float>(first), high = load<float>(first + sizeof(float));
-      const V zero = splat<V>(low == 0 ? 0.0f : -0.0f);  // The maximum of -0 and 0 is 0.
-      change_all([&](V sum, int, int) __attribute__((always_inline)) {
-        return math::at_most(math::at_least(sum + zero, low), high);
-      });
-    } else if (form == by_column) {
+    const bool multiplies = operation == StageOperation::multiply;
+    const auto combine = [&](auto operand) __attribute__((always_inline)) {
+      if (multiplies) {
+        change_all([&](V sum, int row, int at)
+                       __attribute__((always_inline)) { return sum * operand(row, at); });
+      } else {
+        change_all([&](V sum, int row, int at)
+                       __attribute__((always_inline)) { return sum + operand(row, at); });
+      }
+    };
+    const uint32_t flip = operation == StageOperation::subtract ? 1u << 31 : 0;
+    const auto with_sign = [&](V value) __attribute__((always_inline)) {
+      return (V)((Vec<uint32_t>)value ^ flip);
+    };
+    if (form == by_column) {
       V columns[kVectors];
 #pragma GCC unroll 4
-      for (int at = 0; at < kVectors; ++at) columns[at] = vector_at(first, at);
+      for (int at = 0; at < kVectors; ++at) columns[at] = with_sign(vector_at(first, at));
       combine([&](int, int at) __attribute__((always_inline)) { return columns[at]; });
+    } else if (operation == StageOperation::clamp) {
+      clamp(first);
     } else if (form == by_element) {
       combine([&](int row, int at) __attribute__((always_inline)) {
-        return vector_at(first + place.row_offsets[row], at);
+        return with_sign(vector_at(first + place.row_offsets[row], at));
       });
     } else {
       const int64_t step = form == by_row ? sizeof(float) : 0;
       combine([&](int row, int) __attribute__((always_inline)) {
-        return splat<V>(load<float>(first + (place.row + row) * step));
+        return with_sign(splat<V>(load<float>(first + (place.row + row) * step)));
       });
     }
   }
+  if (const std::byte* bias = stages.bias) {
+    V columns[kVectors];
+#pragma GCC unroll 4
+    for (int at = 0; at < kVectors; ++at) columns[at] = vector_at(bias, at);
+    change_all([&](V sum, int, int at)
+                   __attribute__((always_inline)) { return sum + columns[at]; });
+  }
+  if (const std::byte* residual = stages.residual) {
+    change_all([&](V sum, int row, int at) __attribute__((always_inline)) {
+      return sum + vector_at(residual + place.row_offsets[row], at);
+    });
+  }
+  if (stages.bounds) clamp(stages.bounds);
 }
 
 }  // namespace hlite

@@ -60,6 +60,10 @@ bool is_contiguous(const Walk& walk, int64_t width) {
 
 }  // namespace
 
+TileShape tile_for_many_rows(int64_t vectors) {
+  return choose_tile(kTallestPart, vectors, RhsForm::strided);
+}
+
 TilePlan::TilePlan(const Problem& problem)
     : type(problem.type),
       width(problem.width()),

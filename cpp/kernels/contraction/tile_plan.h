@@ -10,9 +10,8 @@
 
 namespace hlite {
 
-struct TileShape {
-  int64_t rows, vectors;
-};
+// The register tile for an output that is so many vectors wide.
+TileShape tile_for_many_rows(int64_t vectors);
 
 // A panel is the columns of one tile. A block is some panels, for one block of depth.
 struct TilePlan {

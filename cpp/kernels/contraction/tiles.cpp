@@ -21,24 +21,7 @@ constexpr int64_t kLargestFreeCopyBytes = 1 << 20;
 constexpr int64_t kMostRowsWorthACopy = 1024;
 constexpr int64_t kLongRun = 256;  // In columns. A tail's instructions need so many to be cheap.
 
-// Spreads `count` places evenly over the first part of that many steps.
-Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) {
-  return {places, places + count, std::clamp<int64_t>(steps / (count + 1), 2, 32)};
-}
-
 using Places = std::span<const std::byte*>;
-
-// Lists places that cover `count` stretches of memory, as far as there is room.
-int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, int64_t bytes,
-                         Places places) {
-  int64_t listed = 0;
-  for (int64_t stretch = 0; stretch < count; ++stretch) {
-    for (int64_t at = 0; at < bytes && listed < std::ssize(places); at += Prefetches::kBytes) {
-      places[listed++] = first + stretch * stride + at;
-    }
-  }
-  return listed;
-}
 
 class Tiles : public Method {
  public:
@@ -55,12 +38,12 @@ class Tiles : public Method {
     Range rows, columns, depth;
   };
 
-  // Where a block of rhs is read from. Its last panel may be narrower, and may lie elsewhere.
+  // Where a block of rhs is read from. Its last `spare_columns` may lie apart, as a packed panel.
   struct RhsPanels {
-    const std::byte *first, *last;
-    int64_t depth_stride, panel_stride, last_depth_stride;
-    int64_t whole_columns, last_columns;
-    int64_t vector_stride = 0;
+    const std::byte* first;
+    int64_t depth_stride, panel_stride, vector_stride = 0;
+    const std::byte* spare = nullptr;
+    int64_t spare_columns = 0;
   };
 
   Block block_of(TaskGrid grid, int64_t task, Range depth) const;
@@ -71,7 +54,7 @@ class Tiles : public Method {
                      const Block& next, const std::byte* scratch, Places places) const;
   void multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
                       const Pass& pass, Prefetches next_rhs, std::byte* scratch) const;
-  void multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows, Prefetches next_lhs) const;
+  void multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows) const;
   void run_tail(std::byte* out, const Block& block, const Pass& pass) const;
 
   bool has_long_runs(const Block& block) const {
@@ -103,8 +86,7 @@ Tiles::Tiles(TilePlan plan, Words words)
 }
 
 void Tiles::fix_rhs(const std::byte* rhs) {
-  const int64_t panel_stride = plan_.panel_bytes(plan_.depth),
-                matrix_bytes = plan_.panels * panel_stride;
+  const int64_t matrix_bytes = plan_.panels * plan_.panel_bytes(plan_.depth);
   // A large copy must save a good part of each run, and not be larger than what it copies.
   const int64_t source_bytes = std::abs(plan_.rhs.columns().offset(plan_.columns - 1)) +
                                std::abs(plan_.rhs.depth().offset(plan_.depth - 1));
@@ -112,39 +94,16 @@ void Tiles::fix_rhs(const std::byte* rhs) {
       plan_.packs_rhs && plan_.rows <= kMostRowsWorthACopy && matrix_bytes <= 2 * source_bytes;
   if (!pays && matrix_bytes > kLargestFreeCopyBytes / plan_.batches) return;
 
-  PackedKey key{"tiles", {rhs}, {plan_.width, plan_.panel_columns}, plan_.batches * matrix_bytes};
-  for (const Walk* walk :
-       {&std::as_const(plan_.rhs_batch), &plan_.rhs.depth(), &plan_.rhs.columns()}) {
-    walk->describe(key.layout);
-  }
-  fixed_rhs_ = packed_once(key, [&](std::byte* copy) {
-    for (int64_t batch = 0; batch < plan_.batches; ++batch, copy += matrix_bytes) {
-      if (plan_.columns % plan_.panel_columns != 0) {
-        std::fill_n(copy + matrix_bytes - panel_stride, panel_stride, std::byte{0});
-      }
-      for (int64_t begin = 0; begin < plan_.depth; begin += kDeepestPackedBlock) {
-        plan_.rhs.pack({copy + plan_.panel_bytes(begin), plan_.panel_columns, panel_stride},
-                       rhs + plan_.rhs_batch.offset(batch),
-                       {begin, std::min(plan_.depth, begin + kDeepestPackedBlock)},
-                       {0, plan_.columns});
-      }
-    }
-  });
+  fixed_rhs_ = pack_once(plan_.rhs, plan_.rhs_batch, plan_.width, plan_.panel_columns, rhs);
   plan_.prefetches_rhs = plan_.batches * plan_.panels > plan_.block_panels;
 }
 
 Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {
   if (grid.count == plan_.batches) return {task, {0, plan_.rows}, {0, plan_.columns}, depth};
-  const auto share = [](int64_t total, int64_t shares, int64_t index) {
-    const auto edge = [&](int64_t at) {
-      return total / shares * at + std::min(at, total % shares);
-    };
-    return Range{edge(index), edge(index + 1)};
-  };
   const int64_t blocks = grid.column_blocks, parts = grid.count / plan_.batches / blocks;
-  const Range panels = share(plan_.panels, blocks, task % blocks);
+  const Range panels = share_of(plan_.panels, blocks, task % blocks);
   return {task / blocks / parts,
-          share(plan_.rows, parts, task / blocks % parts),
+          share_of(plan_.rows, parts, task / blocks % parts),
           {panels.begin * plan_.panel_columns,
            std::min(plan_.columns, panels.end * plan_.panel_columns)},
           depth};
@@ -225,34 +184,25 @@ int64_t Tiles::locate_rhs(const std::byte* rhs, const Block& block, const RhsPan
 Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const LineSource* lines,
                                     const Block& block, std::byte* scratch) const {
   const auto& [batch, rows, columns, depth] = block;
-  const int64_t panels = columns.size() / plan_.panel_columns, whole = panels * plan_.panel_columns;
-  const int64_t rest = columns.size() - whole, packed_stride = plan_.panel_bytes(1);
-  const auto evenly = [&](const std::byte* first, int64_t depth_stride, int64_t panel_stride) {
-    return RhsPanels{
-        first, first + panels * panel_stride, depth_stride, panel_stride, depth_stride, whole,
-        rest};
-  };
+  const int64_t packed_stride = plan_.panel_bytes(1);
   if (plan_.reads_lines) {
     const auto [first, stride] = lines->read(batch, depth, columns, scratch);
-    RhsPanels read = evenly(first, kCacheLineBytes, plan_.panel_columns / kLineColumns * stride);
-    read.vector_stride = stride;
-    return read;
+    return {first, kCacheLineBytes, plan_.panel_columns / kLineColumns * stride, stride};
   }
-  if (fixed_rhs_) return evenly(fixed_panel(block), packed_stride, plan_.panel_bytes(plan_.depth));
+  if (fixed_rhs_) return {fixed_panel(block), packed_stride, plan_.panel_bytes(plan_.depth)};
   rhs += plan_.rhs_batch.offset(batch);
   const Panels target{scratch, plan_.panel_columns, plan_.panel_bytes(depth.size())};
   if (plan_.packs_rhs) {
     plan_.rhs.pack(target, rhs, depth, columns);
-    return evenly(scratch, packed_stride, target.panel_stride);
+    return {scratch, packed_stride, target.panel_stride};
   }
   const int64_t stride = plan_.rhs.depth().run_stride();
-  RhsPanels in_place =
-      evenly(rhs + depth.begin * stride + columns.begin * plan_.width, stride, packed_stride);
-  if (rest * plan_.width % kVectorBytes !=
-      0) {  // Reading the last vector whole could leave the array.
-    plan_.rhs.pack(target, rhs, depth, {columns.begin + whole, columns.end});
-    in_place.last = scratch;
-    in_place.last_depth_stride = packed_stride;
+  RhsPanels in_place{rhs + depth.begin * stride + columns.begin * plan_.width, stride,
+                     packed_stride};
+  if (columns.size() % plan_.lanes != 0) {  // Reading the last vector whole could leave the array.
+    in_place.spare = scratch;
+    in_place.spare_columns = columns.size() % plan_.panel_columns;
+    plan_.rhs.pack(target, rhs, depth, {columns.end - in_place.spare_columns, columns.end});
   }
   return in_place;
 }
@@ -261,8 +211,6 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
                            const Pass& pass, Prefetches next_rhs, std::byte* scratch) const {
   const auto& [batch, rows, columns, depth] = block;
   const Finisher* const finisher = pass.finisher;
-  TileStages stages;
-  float row_values[kMostStages * kGroupRows];
   int64_t lhs_depth[kDeepestPackedBlock], lhs_rows[kGroupRows], out_rows[kGroupRows];
   plan_.lhs.depth().fill(depth.begin, depth.size(), lhs_depth);
   TileRow tiles{};
@@ -272,9 +220,15 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
   tiles.depth = depth.size();
   tiles.out = plan_.scatters ? scratch + sums_offset_ : operands.out + columns.begin * plan_.width;
   tiles.out_rows = out_rows;
+  tiles.is_out_cached = plan_.scatters;
+  tiles.out_ahead = out_ahead_for(depth.size() * plan_.tile.rows * plan_.tile.vectors / 2,
+                                  plan_.tile.rows, plan_.out_rows.run_stride());
+  tiles.rhs = rhs.first;
+  tiles.rhs_depth_stride = rhs.depth_stride;
+  tiles.rhs_panel_stride = rhs.panel_stride;
   tiles.rhs_vector_stride = rhs.vector_stride;
+  tiles.columns = columns.size() - rhs.spare_columns;
   tiles.accumulate = pass.accumulate && !plan_.scatters;
-  tiles.prefetches = &next_rhs;
 
   const auto group_at = [&](int64_t begin) {
     // A last group of very few rows would make a poor tile, so the one before leaves it more.
@@ -290,19 +244,25 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
     } else {
       plan_.out_rows.fill(group.begin, group.size(), out_rows);
     }
-    const std::byte* places[kDeepestPackedBlock];
+    // The next rows of lhs come first, and then a share of the next block of rhs.
+    const std::byte* places[2 * kDeepestPackedBlock];
     Prefetches next_lhs{};
     if (plan_.prefetches_lhs) {
-      const int64_t count =
-          plan_.lhs.locate(operands.lhs, depth, group_at(group.end), Prefetches::kBytes, places);
-      next_lhs = spread(places, count, steps_in(block, group.size()) / 2);
+      int64_t count = plan_.lhs.locate(operands.lhs, depth, group_at(group.end), Prefetches::kBytes,
+                                       std::span(places, kDeepestPackedBlock));
+      const int64_t share =
+          ceil_div((next_rhs.end - next_rhs.next) * group.size(), rows.end - group.begin);
+      for (int64_t at = 0; at < std::min(share, kDeepestPackedBlock); ++at)
+        places[count++] = *next_rhs.next++;
+      next_lhs = spread(places, count, steps_in(block, group.size()) * 3 / 4);
     }
+    tiles.prefetches = plan_.prefetches_lhs ? &next_lhs : &next_rhs;
     const Finisher::Rows sums{tiles.out, columns.size(), std::span(out_rows, group.size()),
                               row_spacing_};
-    const bool are_stages_in_tiles = finisher && finisher->describe(sums, stages, row_values);
-    tiles.stages = are_stages_in_tiles && stages.count > 0 ? &stages : nullptr;
-    multiply_group(tiles, rhs, group.size(), next_lhs);
-    if (finisher && !are_stages_in_tiles) finisher->run_stages(sums);
+    finish_around<kGroupRows>(finisher, sums, [&](const TileStages* stages) {
+      tiles.stages = stages;
+      multiply_group(tiles, rhs, group.size());
+    });
     if (finisher && has_long_runs(block)) finisher->run_tail(sums, pass.thread);
     if (plan_.scatters) {
       store_strided(plan_.type, operands.out, plan_.out_rows, plan_.out_columns,
@@ -311,34 +271,15 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
   }
 }
 
-void Tiles::multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows,
-                           Prefetches next_lhs) const {
-  std::byte* const out = tiles.out;
-  Prefetches* const next_rhs = tiles.prefetches;
-  const int64_t last_vectors = ceil_div(rhs.last_columns * plan_.width, kVectorBytes);
-  tiles.rhs_panel_stride = rhs.panel_stride;
-  while (rows > 0) {
-    // The last two tiles share their rows evenly.
-    const int64_t most = plan_.tile.rows,
-                  height = rows <= most ? rows : std::min(most, (rows + 1) / 2);
-    const auto multiply = [&](int64_t vectors, const std::byte* panel, int64_t depth_stride,
-                              int64_t first, int64_t count) {
-      if (count == 0) return;
-      tiles.rhs = panel;
-      tiles.rhs_depth_stride = depth_stride;
-      tiles.out = out + first * plan_.width;
-      tiles.stage_column_bytes = first * plan_.width;
-      tiles.columns = count;
-      microkernels_[(vectors - 1) * kMostTileRows + height - 1](tiles);
-    };
-    tiles.prefetches = next_lhs.next != next_lhs.end ? &next_lhs : next_rhs;
-    multiply(plan_.tile.vectors, rhs.first, rhs.depth_stride, 0, rhs.whole_columns);
-    multiply(last_vectors, rhs.last, rhs.last_depth_stride, rhs.whole_columns, rhs.last_columns);
-    tiles.lhs_rows += height;
-    tiles.out_rows += height;
-    tiles.stage_row += height;
-    rows -= height;
-  }
+void Tiles::multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows) const {
+  multiply_rows(microkernels_, tiles, rows, plan_.tile, plan_.width);
+  if (rhs.spare_columns == 0) return;
+  tiles.rhs = rhs.spare;
+  tiles.rhs_depth_stride = plan_.panel_bytes(1);
+  tiles.stage_column_bytes = tiles.columns * plan_.width;
+  tiles.out += tiles.stage_column_bytes;
+  tiles.columns = rhs.spare_columns;
+  multiply_rows(microkernels_, tiles, rows, plan_.tile, plan_.width);
 }
 
 }  // namespace

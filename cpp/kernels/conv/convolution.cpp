@@ -6,17 +6,18 @@
 #include <utility>
 
 #include "kernels/contraction/epilogue.h"
-#include "plan/convolution.h"
 
 namespace hlite {
 namespace {
 
-constexpr int64_t kMostElements = int64_t{1} << 58;  // So that their bytes can be counted.
 constexpr int64_t kZeros = INT64_MIN;
 alignas(8) constexpr std::byte kZero[8] = {};
 
-constexpr double kFewRegions = 50;           // So many are planned just to learn their cost.
-constexpr double kRegionNanoseconds = 4000;  // Starting threads, and an uneven finish.
+constexpr double kFewRegions = 50;  // So many are planned just to learn their cost.
+constexpr double kRegionNanoseconds = 1000;
+constexpr double kCopyNanoseconds = 4000;  // Starting threads, and an uneven finish.
+constexpr int64_t kSharesAThread = 64;
+constexpr int64_t kLargestRepackedBytes = 64 << 10;
 constexpr double kCopyNanosecondsPerByte = 0.05;
 constexpr double kRereadNanosecondsPerByte = 0.02;  // Of a kernel too large to stay cached.
 constexpr int64_t kCachedKernelBytes = 256 << 10;
@@ -42,57 +43,6 @@ std::vector<int64_t> strides_like(const View& model, const std::vector<int64_t>&
   for (const int64_t axis : order) strides[axis] = std::exchange(stride, stride * dims[axis]);
   return strides;
 }
-
-class ConvolutionStep : public Step {
- public:
-  explicit ConvolutionStep(const plan::Convolution& record)
-      : shape_(checked_shape(record)),
-        epilogue_(record.epilogue, shape_.out),
-        convolution_(shape_) {}
-
-  void run(Frame& frame) const override {
-    const Finisher finisher(epilogue_, frame);
-    convolution_.run(frame,
-                     {frame.data(shape_.out), frame.data(shape_.input), frame.data(shape_.kernel)},
-                     &finisher);
-  }
-
- private:
-  static ConvolutionShape checked_shape(const plan::Convolution& record) {
-    ConvolutionShape shape{record.out, record.input, record.kernel, {}};
-    const View &out = shape.out, &input = shape.input, &kernel = shape.kernel;
-    require(is_contraction_type(out.type) && input.type == out.type && kernel.type == out.type,
-            "a convolution has a type that it cannot compute in");
-    require(out.rank() >= kFirstSpatial && input.rank() == out.rank() &&
-                kernel.rank() == out.rank() && input.dims[0] == out.dims[0] &&
-                kernel.dims[0] == out.dims[0] && input.dims[1] == out.dims[1] &&
-                kernel.dims[1] == out.dims[2] && input.dims[2] == kernel.dims[2] && out.size() > 0,
-            "a convolution's dimensions differ");
-    require(std::max(input.size(), kernel.size()) <= kMostElements, "a convolution is too large");
-    require(std::ssize(record.window) == out.rank() - kFirstSpatial, "a window has the wrong rank");
-    for (int64_t axis = kFirstSpatial; axis < out.rank(); ++axis) {
-      const plan::SpatialAxis& window = record.window[axis - kFirstSpatial];
-      require(std::min({window.stride, window.input_dilation, window.tap_dilation}) > 0,
-              "a convolution's stride or dilation is not positive");
-      // No sum of a few positions overflows.
-      for (const int64_t reach :
-           {checked_multiply(out.dims[axis], window.stride),
-            checked_multiply(input.dims[axis], window.input_dilation),
-            checked_multiply(kernel.dims[axis], window.tap_dilation), window.padding_low}) {
-        checked_multiply(reach, 8);
-      }
-      shape.window.push_back(
-          {window.stride, window.padding_low, window.input_dilation, window.tap_dilation});
-    }
-    return shape;
-  }
-
-  ConvolutionShape shape_;
-  Epilogue epilogue_;
-  Convolution convolution_;
-};
-
-const bool registered = register_step<ConvolutionStep, plan::Convolution>();
 
 }  // namespace
 
@@ -132,9 +82,10 @@ Convolution::Convolution(const ConvolutionShape& shape)
   skipped_zeros_ = SkippedZeros::of(shape, plan_.padded_bytes > 0 ? phases : inside);
 
   // Regions that are cut at the input's ends share taps, and would each pack them.
-  const std::byte* kernel =
-      has_padding && plan_.padded_bytes == 0 ? nullptr : fixed_contents(shape.kernel);
-  finishes_blocks_ = plan_.covers_output && !skipped_zeros_;
+  const bool is_cut = has_padding && plan_.padded_bytes == 0;
+  const bool may_pack = !is_cut || shape.kernel.size() * input.width() <= kLargestRepackedBytes;
+  const std::byte* kernel = may_pack ? fixed_contents(shape.kernel) : nullptr;
+  finishes_blocks_ = plan_.covers_output;
   for (Region& region : plan_.regions) {
     finishes_blocks_ &= region.contraction.finishes_blocks();
     if (kernel != nullptr) region.contraction.fix_operands(nullptr, kernel + region.kernel);
@@ -199,7 +150,7 @@ Convolution::Plan Convolution::plan_padded(ConvolutionShape shape, SegmentsByAxi
   padded.strides = strides_like(input, padded.dims);
   Plan plan = plan_regions(shape, phases);
   plan.padded_bytes = round_up(padded.size() * width, 64);
-  plan.nanoseconds += kRegionNanoseconds + kCopyNanosecondsPerByte * plan.padded_bytes;
+  plan.nanoseconds += kCopyNanoseconds + kCopyNanosecondsPerByte * plan.padded_bytes;
 
   // Peel the zeros off both ends of each axis in turn. What is left comes from the input.
   std::vector<int64_t> dims = padded.dims;
@@ -231,15 +182,40 @@ void Convolution::run(Context& context, Operands operands, const Finisher* finis
   }
   if (plan_.padded_bytes > 0) operands.lhs = padded;
   if (!plan_.covers_output) clear_output_.run(context, operands.out, kZero);
-  for (const Region& region : plan_.regions) {
-    region.contraction.run(
-        context,
-        {operands.out + region.out, operands.lhs + region.input, operands.rhs + region.kernel},
-        padded + plan_.padded_bytes, finishes_blocks_ ? finisher : nullptr);
-    if (plan_.regions.size() > kFewRegions) context.check_stop();
+
+  // The NaNs of skipped zeros must be in place before the epilogue.
+  const bool may_miss_nans =
+      skipped_zeros_ && !(finisher && finishes_blocks_ && skipped_zeros_->rules_out(operands.rhs));
+  const Finisher* of_blocks = finishes_blocks_ && !may_miss_nans ? finisher : nullptr;
+  run_regions(context, operands, padded + plan_.padded_bytes, of_blocks);
+  if (may_miss_nans) skipped_zeros_->apply(context, operands.out, operands.rhs);
+  if (finisher != of_blocks) finisher->finish_all();
+}
+
+void Convolution::run_regions(Context& context, const Operands& operands, std::byte* workspace,
+                              const Finisher* finisher) const {
+  const auto operands_of = [&](const Region& region) {
+    return Operands{operands.out + region.out, operands.lhs + region.input,
+                    operands.rhs + region.kernel};
+  };
+  const auto& regions = plan_.regions;
+  if (regions.size() < 2 || regions.size() > kFewRegions || workspace_bytes_ > 0) {
+    for (const Region& region : regions) {
+      region.contraction.run(context, operands_of(region), workspace, finisher);
+      if (regions.size() > kFewRegions) context.check_stop();
+    }
+    return;
   }
-  if (skipped_zeros_) skipped_zeros_->apply(context, operands.out, operands.rhs);
-  if (finisher && !finishes_blocks_) finisher->finish_all();
+  // Each thread takes the same part of every region, and so the borders beside its own pixels.
+  const int64_t shares = kSharesAThread * context.threads();
+  context.parallel_for(
+      shares, plan_.nanoseconds / shares, [&](int64_t begin, int64_t end, int thread) {
+        for (int64_t at = 0; at < std::ssize(regions); ++at) {
+          const Contraction::Share share{{begin, end}, shares, at * shares / std::ssize(regions)};
+          regions[at].contraction.run_share(context, operands_of(regions[at]), share, thread,
+                                            finisher);
+        }
+      });
 }
 
 }  // namespace hlite

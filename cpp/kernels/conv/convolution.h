@@ -50,6 +50,8 @@ class Convolution {
 
   static Plan plan_regions(const ConvolutionShape& shape, const SegmentsByAxis& segments);
   static Plan plan_padded(ConvolutionShape shape, SegmentsByAxis phases);
+  void run_regions(Context& context, const Operands& operands, std::byte* workspace,
+                   const Finisher* finisher) const;
 
   Plan plan_;
   StridedCopy clear_output_;

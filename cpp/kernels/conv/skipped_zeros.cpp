@@ -6,6 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "kernels/contraction/arithmetic.h"
+#include "simd/math/floats.h"
+
 namespace hlite {
 namespace {
 
@@ -46,15 +49,30 @@ std::optional<SkippedZeros> SkippedZeros::of(const ConvolutionShape& shape,
   const bool is_float = type == Type::f32 || type == Type::f64;
   if (!is_float || shape.kernel.size() == 0 || !skips_something(shape, multiplied)) return {};
   SkippedZeros zeros(shape, multiplied);
-  if (const std::byte* kernel = fixed_contents(shape.kernel); kernel && zeros.times_zero_) {
-    Context context;
-    const auto is_finite = [&]<class T>(T) {
-      return zeros.suspect_features<T>(context, nullptr, reinterpret_cast<const T*>(kernel))
-          .empty();
-    };
-    if (type == Type::f32 ? is_finite(float{}) : is_finite(double{})) return {};
-  }
+  const std::byte* kernel = fixed_contents(shape.kernel);
+  if (kernel && (zeros.times_zero_ ? zeros.are_finite(kernel) : zeros.rules_out(kernel))) return {};
   return zeros;
+}
+
+bool SkippedZeros::rules_out(const std::byte* kernel) const {
+  return shape_.kernel.size() <= shape_.out.size() && are_finite(kernel);
+}
+
+bool SkippedZeros::are_finite(const std::byte* kernel) const {
+  const auto check = [&]<class T>(const T* weights) {
+    const int64_t run = kernel_elements_.run_length(), stride = kernel_elements_.run_stride();
+    const int64_t step = stride == 1 ? kLanes<T> : 1;
+    math::Signed<Vec<T>> is_spoilt{};
+    for (int64_t first = 0; first < kernel_elements_.size(); first += run) {
+      const T* values = weights + kernel_elements_.offset(first);
+      for (int64_t at = 0; at < run; at += step) {
+        is_spoilt |= load_up_to<Vec<T>>(values + at * stride, std::min(step, run - at)) * 0 != 0;
+      }
+    }
+    return !math::any(is_spoilt);
+  };
+  return shape_.out.type == Type::f32 ? check(reinterpret_cast<const float*>(kernel))
+                                      : check(reinterpret_cast<const double*>(kernel));
 }
 
 SkippedZeros::SkippedZeros(const ConvolutionShape& shape, const SegmentsByAxis& multiplied)
@@ -77,11 +95,12 @@ SkippedZeros::SkippedZeros(const ConvolutionShape& shape, const SegmentsByAxis& 
   out_positions_ = Walk(positions, kOut);
   kernel_features_ = Walk(features, kRhs);
   kernel_taps_ = Walk(taps, kRhs);
+  const ContractionAxes weights = joined({{kernel.dims[2], 0, 0, kernel.strides[2]}}, taps);
+  kernel_elements_ = Walk(in_memory_order(joined(features, weights), kRhs), kRhs);
   if (witnesses_.empty()) {
     features[0].out = out.dims[2];
     features[1].out = 1;
-    times_zero_.emplace(out.type, features,
-                        joined({{kernel.dims[2], 0, 0, kernel.strides[2]}}, taps));
+    times_zero_.emplace(out.type, features, weights);
   }
 }
 

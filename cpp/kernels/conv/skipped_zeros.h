@@ -21,6 +21,9 @@ class SkippedZeros {
   static std::optional<SkippedZeros> of(const ConvolutionShape& shape,
                                         const SegmentsByAxis& multiplied);
 
+  // Whether the weights are few enough to look at, and are all finite.
+  bool rules_out(const std::byte* kernel) const;
+
   // Puts the missing NaNs into a finished output. Uses the context's shared scratch.
   void apply(Context& context, std::byte* out, const std::byte* kernel) const;
 
@@ -32,10 +35,11 @@ class SkippedZeros {
   std::vector<int64_t> suspect_features(Context& context, const T* out, const T* kernel) const;
   template <class T>
   void spoil(Context& context, int64_t feature, T* out, const T* kernel) const;
+  bool are_finite(const std::byte* kernel) const;
   bool meets_zero(int64_t position, int64_t tap) const;
 
   ConvolutionShape shape_;
-  Walk out_features_, out_positions_, kernel_features_, kernel_taps_;
+  Walk out_features_, out_positions_, kernel_features_, kernel_taps_, kernel_elements_;
   std::vector<int64_t> witnesses_;         // Offsets within one feature of the output.
   std::optional<Contraction> times_zero_;  // Of each feature's weights, if there are no witnesses.
 };

@@ -1,7 +1,7 @@
 """Encodes a schedule, and loads it into the C++ executor."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -13,9 +13,10 @@ from hlite.host.functions import host_function
 from hlite.host.handlers import Handler
 from hlite.ir import Instruction, Op, ops
 from hlite.ir.flat import HostCall
-from hlite.lower.epilogues import Finished
+from hlite.lower.epilogues import Finished, join_epilogues
 from hlite.lower.regions import Options
 from hlite.lower.steps import Branch, Copy, Fusion, Kernel, Locate, Schedule, Step, While
+from hlite.lower.views import Buffer
 from hlite.plan import schema
 from hlite.plan.control import HostFunctions, control_step, host_step
 from hlite.plan.schema import memory
@@ -36,12 +37,22 @@ def _takes_epilogue(op: Op) -> bool:
     return op.opcode in ("dot", "convolution", "weighted-dot")
 
 
+def _join_steps(steps: list[Step], kept: Set[Buffer], reusable: Set[Buffer]) -> list[Step]:
+    steps = join_epilogues(steps, _takes_epilogue, kept, reusable)
+    kernel_ops = (step.op for step in steps if isinstance(step, Kernel))
+    if not any(type(op) is ops.Convolution and op.feature_group_count > 1 for op in kernel_ops):
+        return steps
+    from hlite.lower.chains import join_chains
+
+    return join_chains(steps, kept)
+
+
 LOWERING = Options(
     optimize=True,
     run_costs=ScalarCosts,
     kernel_operands=_kernel_operands,
-    takes_epilogue=_takes_epilogue,
     reads_pieces=True,
+    join_steps=_join_steps,
 )
 
 

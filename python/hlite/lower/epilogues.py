@@ -4,7 +4,7 @@ The fusion's first few cheap ops become *stages*, which a kernel applies to sums
 What is left becomes the *tail* if it can start at any element, and otherwise stays a step.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from math import copysign, inf, isnan, prod
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hlite.ir import F32, Instruction, Op
-from hlite.lower.steps import Fusion, Kernel, Node, Step, accesses
+from hlite.lower.steps import Fusion, Kernel, Node, Step
+from hlite.lower.traffic import Traffic
 from hlite.lower.views import Buffer, View
 
 _LEAST_ELEMENTS = 1024
@@ -73,24 +74,14 @@ def join_epilogues(
     }
     if not products:
         return steps
-    readers: dict[Buffer, list[int]] = defaultdict(list)
-    last_writes: dict[Buffer, int] = {}
-    for position, step in enumerate(steps):
-        reads, writes = accesses(step)
-        last_writes.update(dict.fromkeys(writes, position))
-        for buffer in reads:
-            if buffer in products:
-                readers[buffer].append(position)
-
+    traffic = Traffic(steps)
     placed: list[list[Step]] = [[step] for step in steps]
     for buffer, (position, product) in products.items():
-        if not readers[buffer]:
+        if not traffic.readers[buffer] or not traffic.can_wait(position):
             continue
-        first_reader, *others = readers[buffer]
+        first_reader, *others = traffic.readers[buffer]
         fusion = placed[first_reader][-1] if placed[first_reader] else None
-        touched = set.union(*accesses(product))
-        can_wait = all(last_writes.get(each, -1) <= position for each in touched)
-        if type(fusion) is not Fusion or not can_wait or not _can_join(product, fusion, reusable):
+        if type(fusion) is not Fusion or not _can_join(product, fusion, reusable):
             continue
         if any(view.buffer is buffer for step in placed[first_reader][:-1] for view in step.inputs):
             continue  # It has become the operand of another product's stage.

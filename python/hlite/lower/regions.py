@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
-from hlite.ir import Instruction, Op, ops
+from hlite.ir import Instruction, ops
 from hlite.ir.flat import Loop, Region, Switch
 from hlite.ir.ops.internal import Fold, LookUp
-from hlite.lower.epilogues import join_epilogues
 from hlite.lower.fuser import Fuser
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
@@ -18,19 +17,22 @@ from hlite.lower.views import Buffer, View, dense_strides, new_view
 
 _LEAST_BYTES_WORTH_UPDATING = 1024
 
+_Join = Callable[[list[Step], Set[Buffer], Set[Buffer]], list[Step]]
+
 
 class Options(NamedTuple):
     """Without `optimize`, every op is a step with buffers of its own, and runs as written.
 
     With `run_costs`, small ops and loops of them are gathered into runs. A `Kernel` reads what
     `kernel_operands` gives, which lets a device look past conversions that its kernel does itself.
+    `join_steps` may merge steps, given the buffers that outlive them and those they may overwrite.
     """
 
     optimize: bool
     run_costs: Callable[[], Costs] | None = None
     kernel_operands: Callable[[Instruction], Sequence[Instruction]] = attrgetter("operands")
-    takes_epilogue: Callable[[Op], bool] = lambda op: False
     reads_pieces: bool = False  # Whether fusions can read an array that lies in `Pieces`.
+    join_steps: _Join = lambda steps, kept, reusable: steps
 
 
 class RegionLowering:
@@ -89,7 +91,7 @@ class RegionLowering:
         if not self._options.optimize:
             return [*steps, *last_copies]
         wanted = {*kept, *[copy.inputs[0].buffer for copy in last_copies]}
-        steps = join_epilogues(steps, self._options.takes_epilogue, wanted, state_buffers | donated)
+        steps = self._options.join_steps(steps, wanted, state_buffers | donated)
         return share_buffers(reorder(steps, kept, last_copies), kept, donated, last_copies)
 
     def _nested(self, region: Region, given: Mapping[Instruction, View]) -> "RegionLowering":

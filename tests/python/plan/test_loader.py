@@ -75,7 +75,7 @@ DOT = algebra.Dot(view("f32[2]"), view("f32[2,3]", 1), view("f32[2,3]", 2), None
 BIAS = Stage(Operation.ADD, view("f32[2]", 3), 1)
 AXIS = convolution.SpatialAxis(1, 0, 1, 1)
 CONV = convolution.Convolution(
-    view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS], None
+    view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS], False, None
 )
 SOLVE = linalg.TriangularSolve(
     view("f32[2,3]"), view("f32[2,2]", 1), view("f32[2,3]", 2), False, False

@@ -15,10 +15,14 @@ class SpatialAxis(Record):
 
 
 class Convolution(Step):
-    """The views have the axes of `ConvolutionShape`."""
+    """The views have the axes of `ConvolutionShape`.
+
+    If it `is_as_written`, it takes no algorithm with fewer multiplications.
+    """
 
     out: Separate
     input: View
     kernel: View
     window: Sequence[SpatialAxis]
+    is_as_written: bool
     epilogue: Epilogue | None
