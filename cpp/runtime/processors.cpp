@@ -89,12 +89,25 @@ void allow_processors(pthread_t thread, const std::vector<int>& processors) {
   pthread_setaffinity_np(thread, sizeof set, &set);
 }
 
+int current_processor() { return sched_getcpu(); }
+
+void leave_processor(int processor) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 }  // namespace hlite
 #else
 namespace hlite {
 
 std::vector<int> usable_processors() { return {}; }
 void allow_processors(pthread_t, const std::vector<int>&) {}
+int current_processor() { return -1; }
+void leave_processor(int) {}
 
 }  // namespace hlite
 #endif

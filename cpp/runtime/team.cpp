@@ -25,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kStackBytes = 8 << 20;
 constexpr int kSpinsBetweenYields = 256;
 constexpr std::chrono::microseconds kLongestSpin{2000}, kNap{50};
+constexpr std::chrono::milliseconds kTimeBetweenMoves{20};
 constexpr std::chrono::seconds kDelayAfterFailedStart{1};
 
 void relax() {
@@ -94,6 +95,7 @@ class Team {
     Team& team;
     const int id;
     pthread_t thread{};
+    Clock::time_point no_move_before;
     std::atomic<bool> is_busy = false, is_asleep = false;
     std::mutex mutex;
     std::condition_variable alarm;
@@ -102,6 +104,7 @@ class Team {
   // A null job dismisses the helpers.
   void offer(int threads, Job* job) {
     job_ = job;
+    caller_processor_.store(current_processor(), std::memory_order_relaxed);
     offer_ = Offer{++serial_, threads};
     for (int id = 1; id < threads; ++id) {
       Helper& helper = *helpers_[id - 1];
@@ -117,12 +120,24 @@ class Team {
   void serve(Helper& helper) {
     for (Offer taken{};;) {
       taken = await_offer(helper, taken);
+      avoid_caller(helper);
       helper.is_busy = true;
       if (offer_.load() == taken) {
         if (!job_) return;
         job_->work(helper.id);
       }
       helper.is_busy.store(false, std::memory_order_release);
+    }
+  }
+
+  // Linux may start or wake a helper on the caller's core, and then leave it there for seconds
+  // while another core idles.
+  void avoid_caller(Helper& helper) {
+    const int processor = current_processor();
+    if (processor < 0 || processor != caller_processor_.load(std::memory_order_relaxed)) return;
+    if (const auto now = Clock::now(); now >= helper.no_move_before) {
+      helper.no_move_before = now + kTimeBetweenMoves;
+      leave_processor(processor);
     }
   }
 
@@ -172,6 +187,7 @@ class Team {
 
   alignas(64) std::atomic<Offer> offer_{};
   Job* job_ = nullptr;
+  std::atomic<int> caller_processor_ = -1;
   uint32_t serial_ = 0;
   const Clock::duration patience_ = waits_passively() ? Clock::duration() : kLongestSpin;
   std::vector<std::unique_ptr<Helper>> helpers_;
