@@ -4,21 +4,15 @@ from functools import partial
 
 import jax
 import numpy as np
-from common import empty_cache, generate, load_weights, parse_request
-from generate import make_step
+from common import generate, load_weights, parse_request
+from generate import open_step
 from model import step
 
-
-def make_jax_step(weights, length, context):
-    arguments = empty_cache(context), np.zeros(length, np.int32), 0
-    return partial(jax.jit(step, donate_argnums=1).lower(weights, *arguments).compile(), weights)
-
-
 options, tokenizer, prompt = parse_request(__doc__)
-weights = load_weights()
+weights = jax.block_until_ready(jax.device_put(load_weights()))
 makers = {
-    "JAX": partial(make_jax_step, jax.block_until_ready(jax.device_put(weights))),
-    "hlite": partial(make_step, options.module, weights),
+    "JAX": lambda: partial(jax.jit(step, donate_argnums=1), weights),
+    "hlite": partial(open_step, options.model),
 }
 logits = {}
 for name, maker in makers.items():

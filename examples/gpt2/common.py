@@ -14,7 +14,6 @@ LAYERS, HEADS, HEAD_WIDTH, MOST_TOKENS = 12, 12, 64, 1024
 
 
 def load_weights():
-    """In the order of their names, which is how JAX flattens a dictionary."""
     tensors = load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
     # `attn.bias` is a stored causal mask, which the model computes instead.
     return {name: tensors[name] for name in sorted(tensors) if not name.endswith(".attn.bias")}
@@ -29,7 +28,7 @@ def parse_request(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("prompt", nargs="?", default="Alan Turing theorized that computers would")
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate")
-    parser.add_argument("--module", default="gpt2.mlir", help="the file that export.py wrote")
+    parser.add_argument("--model", default="gpt2.hlite", help="the file that export.py wrote")
     options = parser.parse_args()
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     prompt = np.array(tokenizer.encode(options.prompt).ids, np.int32)
@@ -41,23 +40,21 @@ def parse_request(description):
 def generate(make_step, prompt, count):
     """Returns the logits of `count` greedy steps, and reports the time they took.
 
-    `make_step(length, context)` compiles a function of (cache, tokens, position) that reads
-    `length` tokens and returns (logits, cache).
+    `make_step()` gives a function of (cache, tokens, position) that returns (logits, cache).
     """
     context = len(prompt) + count
-    started = time.perf_counter()
-    logits, cache = make_step(len(prompt), context)(empty_cache(context), prompt, 0)
-    rows = [np.asarray(logits)]
-    first = time.perf_counter()
-    decode = make_step(1, context)
-    ready = time.perf_counter()
-    for position in range(len(prompt), context - 1):
-        logits, cache = decode(cache, np.int32([rows[-1].argmax()]), position)
+    moments, rows = [time.perf_counter()], []
+    step, cache, tokens, position = make_step(), empty_cache(context), prompt, 0
+    for _ in range(count):
+        logits, cache = step(cache, tokens, position)
         rows.append(np.asarray(logits))
-    rate = (count - 1) / (time.perf_counter() - ready)
-    print(
-        f"first token {first - started:.2f} s, decoder ready {ready - first:.2f} s later, "
-        f"then {rate:.1f} tokens/s",
-        file=sys.stderr,
-    )
+        tokens, position = np.int32([rows[-1].argmax()]), position + len(tokens)
+        moments.append(time.perf_counter())
+    seconds = np.diff(moments)
+    if count > 2:  # The first two calls compile, since each has new shapes.
+        print(
+            f"first token {seconds[0]:.2f} s, second {seconds[1]:.2f} s, "
+            f"then {1 / seconds[2:].mean():.1f} tokens/s",
+            file=sys.stderr,
+        )
     return np.stack(rows)

@@ -1,6 +1,4 @@
-"""Writes GPT-2 as StableHLO, once for every prompt length and context size."""
-
-import sys
+"""Writes GPT-2 and its weights as one file, for every prompt length and context size."""
 
 import jax
 import numpy as np
@@ -14,5 +12,6 @@ length, context = jax.export.symbolic_shape(
 )
 cache = [jax.ShapeDtypeStruct((HEADS, context, HEAD_WIDTH), np.float32)] * (2 * LAYERS)
 tokens = jax.ShapeDtypeStruct((length,), np.int32)
-path = sys.argv[1] if len(sys.argv) > 1 else "gpt2.mlir"
-hlite.jax.export(step, load_weights(), cache, tokens, np.int32(0), path=path)
+weights = load_weights()
+module = hlite.parse(hlite.jax.export(step, weights, cache, tokens, np.int32(0)))
+hlite.compile(module, donate="cache").bind(weights).save("gpt2.hlite")

@@ -3,18 +3,16 @@
 from functools import partial
 
 import numpy as np
-from common import empty_cache, generate, load_weights, parse_request
+from common import generate, parse_request
 
 import hlite
 
 
-def make_step(path, weights, length, context):
-    cache = empty_cache(context)
-    module = hlite.load(path, shapes=[*weights.values(), *cache, f"s32[{length}]", "s32[]"])
-    run = hlite.compile(module, donate=[f"cache[{index}]" for index in range(len(cache))])
+def open_step(path):
+    run = hlite.open(path)
 
     def step(cache, tokens, position):
-        logits, *cache = run(*weights.values(), *cache, tokens, position)
+        logits, *cache = run(cache, tokens, position)
         return logits, cache
 
     return step
@@ -22,5 +20,5 @@ def make_step(path, weights, length, context):
 
 if __name__ == "__main__":
     options, tokenizer, prompt = parse_request(__doc__)
-    logits = generate(partial(make_step, options.module, load_weights()), prompt, options.tokens)
+    logits = generate(partial(open_step, options.model), prompt, options.tokens)
     print(tokenizer.decode(np.append(prompt, logits.argmax(1)).tolist()))

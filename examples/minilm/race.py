@@ -5,11 +5,12 @@ Each engine runs in fresh processes, which get the texts as tokens. Give the fil
 
 import json
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def serve(path, folder):
         vectors.append(embed(ids, np.ones_like(ids)))
         moments.append(time.perf_counter() - began)
     np.save(f"{folder}/vectors.npy", np.concatenate(vectors))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
     print(json.dumps([moments[0], moments[-1], peak]))
 
 
@@ -59,7 +60,8 @@ def race(paths, folder):
     words = " ".join(topics.values()).split()  # Python's own manual.
     rows = tokenize(" ".join(words[200 * index :][:200]) for index in range(TEXTS))
     lengths = np.random.default_rng(0).permutation(np.resize(LENGTHS, TEXTS))
-    np.savez(f"{folder}/texts.npz", *[np.c_[x[:, : n - 1], x[:, -1:]] for x, n in zip(rows, lengths)])
+    cut = [np.c_[row[:, : length - 1], row[:, -1:]] for row, length in zip(rows, lengths)]
+    np.savez(f"{folder}/texts.npz", *cut)
     reference = None
     for path in [hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), *paths]:
         command = [sys.executable, __file__, "--serve", path, folder]

@@ -9,7 +9,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["api.md", "builder.md", "evaluator.md", "sampling.md", "jax.md"])
+@pytest.mark.parametrize(
+    "page", ["api.md", "builder.md", "evaluator.md", "sampling.md", "jax.md", "shipping.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs" / page).read_text())

@@ -26,7 +26,7 @@ from hlite.ir.open_module import OpenModule
 from hlite.lower.steps import Schedule
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight
-from hlite.support.core import default_threads, require_room
+from hlite.support.core import default_threads
 from hlite.support.errors import ArgumentError, UnsupportedError, out_of_memory, within_memory
 
 if TYPE_CHECKING:
@@ -109,7 +109,10 @@ class Executable:
         With `quantize="int8"` or `"int4"`, the bound weights that only dots read are rounded to so
         many bits, in blocks with scales. The result's `quantization` says what that changed.
         """
-        module, given, shapes = self.module, {}, {}
+        from hlite.api.storing import copied, own_weights, quantized, tiled
+
+        module, shapes = self.module, {}
+        given: dict[int, Weight] = {}
         for position, value in self._interface.named(arguments).items():
             name = module.parameter_names[position]
             if position in self._settings.donated:
@@ -125,16 +128,13 @@ class Executable:
                 raise self._interface.explained(error, position) from None
         if isinstance(module, OpenModule):
             module = module.narrowed({}, shapes)
-        weights = {**self._settings.weights, **given}
         if quantize is not None:
-            from hlite.api.storing import quantized
-
-            weights |= quantized(module, weights, quantize)
-        for position, weight in given.items():
-            if weights[position] is weight:
-                subject = f"a copy of parameter {module.parameter_names[position]}"
-                require_room(sum(array.nbytes for array in weight.arrays), subject)
-                weights[position] = Weight([array.copy() for array in weight.arrays])
+            module, own = own_weights(module, {**self._settings.weights, **given})
+            given |= own
+            given |= quantized(module, {**self._settings.weights, **given}, quantize)
+        if self._settings.device == "cpu":
+            given |= tiled(module, given)
+        weights = {**self._settings.weights, **copied(given)}
         return type(self)(module, self._settings._replace(weights=weights))
 
     @within_memory()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hlite.api.pipeline import Settings, donated_arrays, handlers_for, schedule_module
-from hlite.api.storing import tiled
+from hlite.api.storing import copied, own_weights, tiled
 from hlite.cpu.plan import encode
 from hlite.ir import Module, Shape
 from hlite.ir.open_module import OpenModule
@@ -31,12 +31,16 @@ def save(module: Module, settings: Settings, path: str, shapes: Any) -> None:
         raise UnsupportedError(
             "a module that describes a mesh cannot be saved", fix="partition it first"
         )
+    module, own = own_weights(module, settings.weights)
+    settings = settings._replace(weights={**settings.weights, **own})
     stored = as_stored(module, path)
     choices = list(dict.fromkeys(_choices(stored, settings, shapes)))
     if len(choices) > limits.MAX_SAVED_PLANS:
         raise LimitError(f"{len(choices)} plans are past the limit of {limits.MAX_SAVED_PLANS}")
     example = _settled(stored, choices[0]) if choices else stored
-    settings = settings._replace(device="cpu", weights=tiled(example, settings.weights))
+    if own or settings.device != "cpu":  # Otherwise `bind` has done this.
+        weights = {**settings.weights, **copied(tiled(example, settings.weights))}
+        settings = settings._replace(device="cpu", weights=weights)
     contents = Contents(stored, settings.weights, settings.donated, settings.structured, choices)
     data = first_part()
     text = write_manifest(contents, data)

@@ -1,14 +1,17 @@
 """Chooses how the weights of dots are stored: in the tiles that kernels read, and in few bits."""
 
 from collections.abc import Mapping
+from math import prod
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from hlite.api.pipeline import decoded
 from hlite.cpu.regions import run_region
 from hlite.ir import BF16, F16, F32, Module, Shape
 from hlite.ir.open_module import OpenModule
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
-from hlite.passes.encodings import Encoding, Weight
+from hlite.passes.encodings import LEAST_WEIGHTS, Encoding, Weight, without_weights
 from hlite.passes.flatten import flatten
 from hlite.passes.weight_uses import Use, dot_uses
 from hlite.support.core import require_room
@@ -20,9 +23,9 @@ from hlite.values.quantizing import quantize
 Weights = Mapping[int, Weight]
 
 _BITS = {"int8": 8, "int4": 4}
-_LEAST_WEIGHTS = 8192
 _PANEL_COLUMNS = 16  # The CPU reads panels of so many columns where they lie.
 _BLOCK = 32
+_ALIGNMENT = 64
 
 
 class Quantization(NamedTuple):
@@ -56,21 +59,39 @@ def quantization_of(module: Module, weights: Weights) -> Quantization | None:
     return Quantization(errors, before, after) if errors else None
 
 
+def own_weights(module: Module, bound: Weights) -> tuple[Module, Weights]:
+    """Where nothing is bound, a model's weights are the constants that it was exported with."""
+    return (module, {}) if bound or isinstance(module, OpenModule) else without_weights(module)
+
+
 def tiled(module: Module, weights: Weights) -> Weights:
-    """The same values, laid out so that a process which maps them need not pack them."""
+    """Those that the CPU would otherwise pack a second copy of, as views in the order of panels."""
     try:
         uses = _uses(module, {at: x for at, x in weights.items() if x.encoding is None})
     except ShapeError:  # No sizes were chosen, and none that we made up will do.
-        return weights
-    stored = dict(weights)
+        return {}
+    stored = {}
     for position, (shape, use) in uses.items():
         encoding = _layout(shape, use, None)[0]
         if not use.is_left and encoding.order != tuple(sorted(encoding.order)):
-            require_room(shape.nbytes, "a copy of the weights")
-            stored[position] = Weight(
-                [encoding.tiles_of(weights[position].arrays[0]).copy()], encoding
-            )
+            stored[position] = Weight([encoding.tiles_of(weights[position].arrays[0])], encoding)
     return stored
+
+
+def copied(weights: Weights) -> Weights:
+    """Dense and aligned copies. They lie in one block, which the system can give huge pages."""
+    total = sum(array.nbytes + _ALIGNMENT for each in weights.values() for array in each.arrays)
+    require_room(total, "a copy of the weights")
+    room = np.empty(total, np.uint8)
+
+    def copy_of(array: np.ndarray) -> np.ndarray:
+        nonlocal room
+        start = -room.ctypes.data % _ALIGNMENT
+        copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+        room, copy[...] = room[start + array.nbytes :], array
+        return copy
+
+    return {at: x._replace(arrays=list(map(copy_of, x.arrays))) for at, x in weights.items()}
 
 
 def quantized(module: Module, weights: Weights, kind: str) -> Weights:
@@ -95,7 +116,7 @@ def _uses(module: Module, weights: Weights) -> dict[int, tuple[Shape, Use]]:
         for position in weights
         if isinstance(shape := module.parameter_types[position], Shape)
         and shape.dtype in (F32, BF16, F16)
-        and shape.size >= _LEAST_WEIGHTS
+        and shape.size >= LEAST_WEIGHTS
         and not shape.dynamic
     }
     if not shapes:
@@ -104,8 +125,12 @@ def _uses(module: Module, weights: Weights) -> dict[int, tuple[Shape, Use]]:
         example = module.example() if isinstance(module, OpenModule) else module
         entry = pad_dynamic_shapes(example)[0].entry
         uses = {each.origin: use for each, use in dot_uses(flatten(entry, run_region)).items()}
-    found = {position: uses.get(entry.parameters[position]) for position in shapes}
-    return {position: (shapes[position], use) for position, use in found.items() if use}
+    return {
+        position: (shape, use)
+        for position, shape in shapes.items()
+        if (use := uses.get(entry.parameters[position]))
+        and shape.size >= LEAST_WEIGHTS * prod(shape.dims[axis] for axis in use.outer[:1])
+    }
 
 
 def _block_for(length: int) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 from hlite.api import Executable, compile
 from hlite.api.opening import open as open_saved
+from hlite.api.storing import own_weights
 from hlite.cli import inputs
 from hlite.cli.shape_option import all_choices
 from hlite.cli.streams import say
@@ -67,9 +68,11 @@ def _unpacked(options: Namespace) -> Executable:
     """Nothing is compiled until it is saved."""
     if (file := inputs.saved_file(options)) is None:
         module = inputs.read_text(options, options.module)
+        module, own = (module, {}) if options.files else own_weights(module, {})
         if not module.is_symbolic:
             module = as_stored(module, options.module)
-        return compile(module, donate=options.donate or ())
+        executable = compile(module, donate=options.donate or ())
+        return executable.bind({position: weight.arrays[0] for position, weight in own.items()})
     if options.module == "-":
         raise ArgumentError("a .hlite file cannot be packed again from the input", fix="name it")
     file.verify()  # Or new checksums would vouch for damaged weights.

@@ -1,15 +1,18 @@
 """Weights that are stored otherwise than their parameter is: in tiles, or as codes with scales."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hlite.ir import F32, S4, S8, S32, U8, Computation, Instruction, Module, Op, Shape, ops
 from hlite.ir import dtype_from_numpy as dtype_of
-from hlite.ir.copying import copy_graph, copy_of
+from hlite.ir.copying import copy_graph, copy_of, parameters_for
 from hlite.passes.trees import array_shapes
 from hlite.support.errors import UnsupportedError
+
+LEAST_WEIGHTS = 8192
+"""An array of fewer elements is not worth encoding."""
 
 
 class Encoding(NamedTuple):
@@ -71,6 +74,31 @@ def with_weights(module: Module, weights: Mapping[int, Weight]) -> Module:
     names = enumerate(module.parameter_names)
     result.parameter_names = tuple(name for position, name in names if position not in weights)
     return result
+
+
+def without_weights(module: Module) -> tuple[Module, dict[int, Weight]]:
+    """The entry's large constants become further parameters. Also gives their values."""
+    entry, first = module.entry, len(module.entry.parameters)
+    constants = [
+        each
+        for each in entry.instructions
+        if type(each.op) is ops.Constant
+        and isinstance(each.op.value, np.ndarray)
+        and each.shape.size >= LEAST_WEIGHTS
+        and not each.shape.dynamic
+    ]
+    if not constants or module.dynamic_bindings:
+        return module, {}
+    added = parameters_for([*entry.parameters, *constants])[first:]
+    copies = copy_graph(entry.instructions, zip(constants, added), copy_of)
+    parameters = [*[copies[each] for each in entry.parameters], *added]
+    changed = module.with_entry(
+        Computation(entry.name, list(copies.values()), parameters, copies[entry.root])
+    )
+    changed.parameter_names += tuple(f"hlite.constant{index}" for index in range(len(added)))
+    changed.result_names, changed.calling = module.result_names, module.calling
+    values: list[Any] = [each.op for each in constants]
+    return changed, {at: Weight([op.value]) for at, op in enumerate(values, first)}
 
 
 def decoding_module(weight: Weight, shape: Shape) -> Module:

@@ -1,10 +1,10 @@
-"""Finds the parameters that only dots read, and which of their axes those sum over."""
+"""Finds the parameters that only f32 dots read, and which of their axes those sum over."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hlite.ir import Instruction, ops
+from hlite.ir import F32, Instruction, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.passes.rows import selects_rows
 
@@ -70,7 +70,7 @@ def _uses(
         if user is None:
             raise _OtherUseError
         op, dims = user.op, user.shape.dims
-        if type(op) is ops.Dot and user.operands[0] is not user.operands[1]:
+        if type(op) is ops.Dot and op.dtype is F32 and user.operands[0] is not user.operands[1]:
             is_left = user.operands[0] is value
             batch = op.lhs_batch_dims if is_left else op.rhs_batch_dims
             summed = op.lhs_contracting_dims if is_left else op.rhs_contracting_dims

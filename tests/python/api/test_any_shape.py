@@ -1,6 +1,7 @@
 """One executable serves every shape of a module whose sizes are symbolic."""
 
 import pickle
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,7 @@ import hlite.jax
 from hlite.api import any_shape
 from hlite.support import limits
 from hlite.testing import assert_equal, assert_near
+from subprocesses import run_python
 
 RANDOM = np.random.default_rng(0)
 PARAMS = {"b": RANDOM.random(5, np.float32), "w": RANDOM.random((3, 5), np.float32)}
@@ -130,7 +132,7 @@ def test_it_pickles_and_evaluates_and_says_what_needs_sizes(text):
 def test_the_weights_go_with_the_executable(text):
     run = hlite.compile(hlite.parse(text)).bind(PARAMS)
     run(*inputs(1, 2))
-    weights = weakref.ref(run._settings.weights[1].arrays[0])
+    weights = weakref.ref(run._settings.weights[1].arrays[0].base)
     del run
     assert weights() is None
 
@@ -148,3 +150,25 @@ def test_shapes_do_not_repeat_each_other_s_random_numbers():
         }""")
     )
     assert len({run(np.zeros(size, np.float32)).tobytes() for size in (1, 2, 1)}) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_ten_shapes_take_the_memory_of_one(tmp_path):
+    x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows, 1000"), np.float32)
+    aligned, ragged = (jax.ShapeDtypeStruct((1000, n), np.float32) for n in (2048, 2001))
+    hlite.jax.export(lambda x, v, w: (x @ v, x @ w), x, aligned, ragged, path=tmp_path / "m.mlir")
+    script = f"""
+        import os, numpy as np, hlite
+        def held():
+            pages = int(open("/proc/self/statm").read().split()[1])
+            return pages * os.sysconf("SC_PAGESIZE") // 10**6
+        run = hlite.compile(hlite.load({str(tmp_path / "m.mlir")!r}))
+        v, w = np.ones((1000, 2048), "f"), np.ones((1000, 2001), "f")
+        run(np.ones((1, 1000), "f"), v, w)
+        before, run = held(), run.bind({{"v": v, "w": w}})
+        for rows in (1, 2, 3, 8, 16, 31, 33, 50, 64, 100):
+            assert run(np.ones((rows, 1000), "f"))[1][-1, -1] == 1000
+        print(held() - before)
+    """
+    # Each weight takes 8 MB. Only the one that does not fill its panels has a second copy.
+    assert int(run_python(script)) < 3 * 8 + 7

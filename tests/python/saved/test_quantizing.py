@@ -10,9 +10,10 @@ import pytest
 import hlite
 import hlite.jax
 import shipped_model
+from hlite.cli import main
 from hlite.ir import dtype_by_name
 from hlite.lower.listing import format_schedule
-from hlite.testing import assert_near
+from hlite.testing import assert_equal, assert_near
 from saved_bytes import split_file
 from shipped_model import WEIGHTS, arguments, model
 
@@ -88,7 +89,7 @@ PRODUCTS = {
     "weights_on_the_left": ("mk,nk->nm", (128, 96), np.float32),
     "two_summed_axes": ("mhd,hdn->mn", (4, 32, 80), np.float32),
     "heads": ("mk,khd->mhd", (64, 5, 32), np.float32),
-    "experts": ("emk,ekn->emn", (3, 64, 48), np.float32),
+    "experts": ("emk,ekn->emn", (3, 192, 48), np.float32),
     "bf16": ("mk,kn->mn", (128, 64), ml_dtypes.bfloat16),
 }
 
@@ -124,3 +125,17 @@ def test_what_is_left_as_it_is():
     assert plain.bind({1: w}, quantize="int4").quantization is None
     with pytest.raises(hlite.ArgumentError, match="int8"):
         plain.bind({1: w}, quantize="int3")
+
+
+def test_a_module_s_own_constants_are_its_weights_where_nothing_is_bound(tmp_path):
+    w, x = RANDOM.standard_normal((128, 64), np.float32), np.eye(128, dtype=np.float32)
+    hlite.jax.export(lambda x: x @ w, x, path=tmp_path / "m.mlir")
+    run = hlite.compile(hlite.load(tmp_path / "m.mlir"))
+    run.save(tmp_path / "m.hlite")
+    assert_equal(hlite.open(tmp_path / "m.hlite")(x), w)
+    rounded = run.bind({}, quantize="int8")(x)
+    assert 0 < relative_error(rounded, w) < MOST_ERROR["int8"]
+    for source in ("m.mlir", "m.hlite"):
+        paths = [str(tmp_path / name) for name in (source, "q.hlite")]
+        assert main(["pack", paths[0], "--quantize", "int8", "-o", paths[1]]) == 0
+        assert_equal(hlite.open(paths[1])(x), rounded)

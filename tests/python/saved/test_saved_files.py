@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +15,6 @@ from modules import ramp
 from saved_bytes import join_file, split_file
 from shipped_model import WEIGHTS, arguments, expected
 from subprocesses import run_python
-
-HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +124,7 @@ def test_a_built_module_keeps_tuples_bounds_narrow_types_and_constants(tmp_path)
         results = hlite.open(tmp_path / "m.hlite")(*values[len(bound) :])
         assert_equal(results[:2], (values[0], 2 * ramp(3)))
         assert [x.tobytes() for x in results[2:]] == [nans.tobytes(), nans[:2].tobytes()]
+    assert __file__.encode() not in (tmp_path / "m.hlite").read_bytes()
 
 
 def test_handlers_are_given_again(tmp_path):

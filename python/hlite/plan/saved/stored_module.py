@@ -3,13 +3,14 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from hlite.ir import Instruction, Module, Shape, ops
+from hlite.ir import Instruction, Metadata, Module, Shape, Source, ops
 from hlite.ir.copying import edited_copy
+from hlite.ir.metadata import portable_path
 from hlite.ir.open_module import OpenModule
 from hlite.plan.saved.container import damaged
 from hlite.support.gc_pause import gc_paused
@@ -110,7 +111,11 @@ def as_stored(module: Module, filename: str) -> OpenModule:
 def _of_static(module: Module) -> tuple[str, Any, dict[str, np.ndarray]]:
     constants: dict[str, np.ndarray] = {}
 
+    portable = cache(portable_path)
+
     def lift(_: Instruction, copy: Instruction) -> None:
+        if (source := copy.source).file:
+            copy.metadata = Metadata(source._replace(file=portable(source.file)), Source._make)
         value = copy.op.value if type(copy.op) is ops.Constant else None
         if isinstance(value, np.ndarray) and value.nbytes > _LARGEST_INLINE_BYTES:
             copy.op, copy.name = ops.Constant(None, copy.shape), f"hlite.stored.{len(constants)}"
