@@ -139,10 +139,11 @@ class PythonProgram final : public Program {
     if (placements.size() != declared.size()) refuse("an array has no placement");
     std::vector<Port> made;
     for (const py::handle placement : placements) {
-      auto [is_token, memory_kind, sharding, cuts, tiles] =
-          placement.cast<std::tuple<bool, std::string, std::string, Numbers, Numbers>>();
+      auto [is_token, memory_kind, sharding, cuts, tiles, is_unreduced] =
+          placement.cast<std::tuple<bool, std::string, std::string, Numbers, Numbers, bool>>();
       made.emplace_back(declared[made.size()].array,
-                        Placement{is_token, memory_kind, sharding, cuts, tiles}, device_ids.size());
+                        Placement{is_token, memory_kind, sharding, cuts, tiles, is_unreduced},
+                        device_ids.size());
     }
     return made;
   }

@@ -8,10 +8,7 @@
 namespace hlite::pjrt {
 namespace {
 
-std::shared_ptr<const Form> form_of_shard(const plan::Array& whole, const Placement& placement) {
-  if (placement.is_token) {
-    return std::make_shared<const Form>(abi::Buffer_Type::TOKEN, std::vector<int64_t>());
-  }
+std::vector<int64_t> dims_of_tile(const plan::Array& whole, const Placement& placement) {
   std::vector<int64_t> dims = whole.dims;
   if (!placement.cuts.empty() && placement.cuts.size() != dims.size()) {
     refuse("a sharding does not have the rank of its array");
@@ -21,21 +18,28 @@ std::shared_ptr<const Form> form_of_shard(const plan::Array& whole, const Placem
     if (cuts < 1 || dims[axis] % cuts) refuse("a sharding does not divide its array evenly");
     dims[axis] /= cuts;
   }
-  return std::make_shared<const Form>(buffer_type(whole.type), std::move(dims));
+  return dims;
+}
+
+Form form_of_shard(Type type, const std::vector<int64_t>& tile, const Placement& placement) {
+  if (placement.is_token) return {abi::Buffer_Type::TOKEN, {}};
+  if (placement.is_unreduced && (tile.empty() || tile[0] != 1)) refuse("a shard has several terms");
+  return {buffer_type(type), {tile.begin() + placement.is_unreduced, tile.end()}};
 }
 
 }  // namespace
 
 Port::Port(const plan::Array& whole, Placement placement, size_t device_count)
     : placement_(std::move(placement)),
-      shard_(form_of_shard(whole, placement_)),
+      tile_dims_(dims_of_tile(whole, placement_)),
+      shard_(std::make_shared<const Form>(form_of_shard(whole.type, tile_dims_, placement_))),
       whole_bytes_(bytes_of(whole)) {
   const std::vector<int64_t>&cuts = placement_.cuts, &tiles = placement_.tiles;
   if (shard_->bytes == whole_bytes_) return;
   if (tiles.size() != device_count) refuse("a sharding does not have a tile for each device");
   whole_strides_ = dense_strides(whole.dims, shard_->width);
-  shard_strides_ = dense_strides(shard_->dims, shard_->width);
-  is_one_run_ = is_dense(shard_->dims, whole_strides_, shard_->width);
+  shard_strides_ = dense_strides(tile_dims_, shard_->width);
+  is_one_run_ = is_dense(tile_dims_, whole_strides_, shard_->width);
   const int64_t count = whole_bytes_ / shard_->bytes;
   if (std::ranges::any_of(tiles, [&](int64_t tile) { return tile < 0 || tile >= count; })) {
     refuse("a sharding names a tile outside its array");
@@ -45,7 +49,7 @@ Port::Port(const plan::Array& whole, Placement placement, size_t device_count)
     if (holders_.back() == device_count) refuse("a sharding gives some tile to no device");
     int64_t offset = 0, rest = tile;
     for (size_t axis = cuts.size(); axis-- > 0; rest /= cuts[axis]) {
-      offset += rest % cuts[axis] * shard_->dims[axis] * whole_strides_[axis];
+      offset += rest % cuts[axis] * tile_dims_[axis] * whole_strides_[axis];
     }
     offsets_.push_back(offset);
   }
@@ -66,7 +70,7 @@ Data Port::join(std::span<const Data> shards) const {
   if (is_one_run_ && lie_together(shards)) return shards[holders_[0]];
   Data whole = allocate(whole_bytes_);
   for (size_t tile = 0; tile < holders_.size(); ++tile) {
-    copy_strided(shard_->dims, shard_->width, whole.get() + offsets_[tile], whole_strides_,
+    copy_strided(tile_dims_, shard_->width, whole.get() + offsets_[tile], whole_strides_,
                  shards[holders_[tile]].get(), shard_strides_);
   }
   return whole;
@@ -77,7 +81,7 @@ Data Port::split(const Data& whole, size_t device) const {
   std::byte* first = whole.get() + offsets_[placement_.tiles[device]];
   if (is_one_run_) return Data(whole, first);
   Data shard = allocate(shard_->bytes);
-  copy_strided(shard_->dims, shard_->width, shard.get(), shard_strides_, first, whole_strides_);
+  copy_strided(tile_dims_, shard_->width, shard.get(), shard_strides_, first, whole_strides_);
   return shard;
 }
 

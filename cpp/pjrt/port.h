@@ -21,6 +21,8 @@ struct Placement {
   // How many tiles each axis is cut into, and which of them each device has, counted in C order.
   // Both are empty if every device has the whole.
   std::vector<int64_t> cuts, tiles;
+  // The whole's first axis counts the terms of a sum. A shard has one of them, and no such axis.
+  bool is_unreduced;
 };
 
 class Port {
@@ -40,6 +42,7 @@ class Port {
   bool lie_together(std::span<const Data> shards) const;
 
   Placement placement_;
+  std::vector<int64_t> tile_dims_;
   std::shared_ptr<const Form> shard_;
   int64_t whole_bytes_;
   Strides whole_strides_, shard_strides_;

@@ -361,6 +361,22 @@ def shards_are_donated():
 
 
 @case
+def terms_of_a_sum_go_in_and_out():
+    with jax.set_mesh(jax.make_mesh((2, 2), ("x", "y"), (jax.sharding.AxisType.Explicit,) * 2)):
+        left, right = jax.device_put(GRID, P("y", "x")), jax.device_put(GRID.T, P("x"))
+        terms = jnp.dot(left, right, out_sharding=P("y", unreduced={"x"}))
+        assert terms.sharding.spec.unreduced == {"x"}
+        assert_array_equal(jax.reshard(terms + terms, P()), 2 * GRID @ GRID.T)
+        sharding = NamedSharding(terms.sharding.mesh, P(unreduced={"y"}))
+        parts = [
+            jax.device_put(X * (1 + i % 2), d) for i, d in enumerate(sharding.mesh.devices.flat)
+        ]
+        given = jax.make_array_from_single_device_arrays(X.shape, sharding, parts)
+        total = jax.shard_map(partial(jax.lax.psum, axis_name="y"), out_specs=P())
+        assert_array_equal(jax.jit(total)(given), 3 * X)
+
+
+@case
 def pmap_with_collectives_in_a_loop():
     def body(x):
         ring = [(i, (i + 1) % 4) for i in range(4)]

@@ -42,6 +42,11 @@ class Sharding(NamedTuple):
             numbers = numbers * size + positions // stride % size
         return numbers
 
+    def without(self, digits: Sequence[Digit]) -> np.ndarray:
+        """Each device's position, with `digits` set to zero."""
+        positions = self.numbers([(1, self.devices)])
+        return positions - sum(positions // stride % size * stride for stride, size in digits)
+
     def tiles(self) -> np.ndarray:
         """Each device's tile, counted in C order."""
         return self.numbers([digit for digits in self.axes for digit in digits])
@@ -56,9 +61,7 @@ class Sharding(NamedTuple):
 
     def groups(self, digits: Sequence[Digit]) -> tuple[tuple[int, ...], ...]:
         """The devices that differ only in `digits`, in the order of what those spell."""
-        positions = self.numbers([(1, self.devices)])
-        others = positions - sum(positions // stride % size * stride for stride, size in digits)
-        ordered = np.lexsort([self.numbers(digits), others])
+        ordered = np.lexsort([self.numbers(digits), self.without(digits)])
         return tuple(map(tuple, ordered.reshape(-1, prod(size for _, size in digits)).tolist()))
 
 

@@ -24,6 +24,7 @@ class Placement(NamedTuple):
     sharding: bytes = b""
     cuts: Sequence[int] = ()
     tiles: Sequence[int] = ()
+    is_unreduced: bool = False
 
 
 class Signature(NamedTuple):
@@ -104,18 +105,13 @@ def _placement(
     sharding = Sharding(devices, (), ())
     if "sdy.sharding" in attributes:
         sharding = read_sharding(Scanner(str(attributes["sdy.sharding"])), meshes)
-    if sharding.unreduced:
-        raise UnsupportedError(
-            "an argument or a result of the program is unreduced",
-            fix="reshard it inside the same jit, so that its terms are summed",
-        )
-    if not any(sharding.axes):
+    if not any(sharding.axes) and not sharding.unreduced:
         return placement._replace(sharding=_REPLICATED)
-    return placement._replace(
-        sharding=op_sharding(sharding).SerializeToString(),
-        cuts=sharding.cuts,
-        tiles=sharding.tiles().tolist(),
-    )
+    serialized = op_sharding(sharding).SerializeToString()
+    if is_unreduced := bool(sharding.unreduced):
+        sharding = sharding._replace(axes=[sharding.unreduced, *sharding.axes])
+    tiles = sharding.tiles().tolist()
+    return Placement(placement.is_token, kind, serialized, sharding.cuts, tiles, is_unreduced)
 
 
 def _check_layout(mode: str) -> None:
@@ -132,13 +128,15 @@ _REPLICATED = b"\x08\x00"  # An xla.OpSharding that states its default type, so 
 
 
 def op_sharding(sharding: Sharding) -> Any:
-    if not any(sharding.axes):
-        return xla_client.OpSharding()
-    copies = sharding.devices // prod(sharding.cuts)
-    proto = xla_client.OpSharding()
-    proto.type = xla_client.OpSharding.Type.OTHER
-    proto.tile_assignment_dimensions = sharding.cuts + [copies] * (copies > 1)
+    proto, kinds = xla_client.OpSharding(), xla_client.OpSharding.Type
+    tiles, terms = prod(sharding.cuts), prod(size for _, size in sharding.unreduced)
+    if tiles * terms == 1:
+        return proto
+    counts = {kinds.REPLICATED: sharding.devices // (tiles * terms), kinds.UNREDUCED: terms}
+    groups = {kind: count for kind, count in counts.items() if count > 1}
     positions = sharding.numbers([(1, sharding.devices)])
-    proto.tile_assignment_devices = np.lexsort([positions, sharding.tiles()]).tolist()
-    proto.replicate_on_last_tile_dim = copies > 1
-    return proto
+    order = np.lexsort([positions, sharding.without(sharding.unreduced), sharding.tiles()])
+    dims = [*sharding.cuts, *groups.values()]
+    return xla_client.HloSharding.subgroup_with_device_ordering(
+        order.reshape(dims), list(groups)
+    ).to_proto()

@@ -43,6 +43,10 @@ class Program:
             return make_settings(module, True, "cpu", None, None, self.donated, None)
 
         def build(module: Module, settings: Settings) -> Any:
+            if any(each.is_unreduced for each in self.parameters + self.results):
+                from hlite.jax.unreduced import with_terms
+
+                module = with_terms(module, self.parameters, self.results)
             padded, result = pad_dynamic_shapes(module)
             if result.is_dynamic or any(x.is_dynamic for x in module.entry.parameter_shapes):
                 raise UnsupportedError("the backend has no arrays with bounded dynamic sizes")

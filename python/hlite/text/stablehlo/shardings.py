@@ -6,7 +6,7 @@ from typing import Any
 
 from hlite.ir.sharding import Digit, Sharding
 from hlite.support import limits
-from hlite.support.errors import LimitError, ParseError
+from hlite.support.errors import LimitError, ParseError, UnsupportedError
 from hlite.text.stablehlo.attributes import Mesh, read_mesh
 from hlite.text.stablehlo.scanner import Scanner, token
 
@@ -39,6 +39,10 @@ def read_sharding(
     while scanner.accept(","):
         role = scanner.word()
         scanner.expect("=")
+        if not scanner.sees("{") and (kind := scanner.word()) != "sum":
+            raise UnsupportedError(
+                f"an array is unreduced by {kind[:80]}, and hlite knows only sums"
+            )
         others[role] = digits()
     scanner.expect(">")
     devices = prod(mesh.sizes.values())
