@@ -14,6 +14,7 @@ import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unittest import mock
 
 import jax
 import jax.extend
@@ -27,6 +28,7 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hlite
+from hlite.host.collectives import lockstep
 
 CASES = {}
 X = np.float32([1, 2, 3])
@@ -389,6 +391,36 @@ def pmap_with_collectives_in_a_loop():
 
 
 @case
+def collectives_give_the_same_bits_written_out_and_on_replicas():
+    def body(x):
+        return (
+            jax.lax.psum(x, ("y", "x")),
+            jax.lax.all_gather(x, "x", axis=1, tiled=True),
+            jax.lax.psum_scatter(x, "y", scatter_dimension=1, tiled=True),
+            jax.lax.all_to_all(x, "x", 1, 0, tiled=True),
+            jax.lax.ppermute(x, "y", [(0, 1)]) + jax.lax.axis_index(("y", "x")),
+        )
+
+    x = np.random.default_rng(0).standard_normal((4, 8), np.float32)
+    (a, b), (c, d) = [np.hsplit(half, 2) for half in np.vsplit(x, 2)]  # [[a, b], [c, d]] is x.
+    left, right = partial(np.take, indices=[0, 1], axis=1), partial(np.take, indices=[2, 3], axis=1)
+    expected = (
+        np.tile(a + c + b + d, (2, 2)),
+        np.tile(np.block([a, c, b, d]), (2, 1)),
+        np.block([[a + b], [c + d]]),
+        np.block(
+            [[half(one), half(other)] for half in (left, right) for one, other in ((a, b), (c, d))]
+        ),
+        np.block([[0 * a, a + 2], [0 * c + 1, c + 3]]),
+    )
+    mapped = jax.shard_map(body, mesh=square(), in_specs=P("x", "y"), out_specs=P("x", "y"))
+    for most in lockstep.MOST_INSTRUCTIONS, 0:
+        with mock.patch.object(lockstep, "MOST_INSTRUCTIONS", most):
+            for pair in zip(hlite.jax.jit(mapped)(x), expected, strict=True):
+                assert_array_equal(*pair)
+
+
+@case
 def shard_map_inside_a_loop_and_under_grad():
     @partial(jax.shard_map, mesh=square(), in_specs=P("y", "x"), out_specs=P("y"))
     def row_sums(x):
@@ -425,6 +457,13 @@ def each_device_calls_back():
 
     jax.pmap(lambda x: jax.debug.callback(record, x))(GRID)
     assert sorted(seen) == GRID[:, 0].tolist()
+
+
+@case
+def a_callback_computes_outside_the_mesh():
+    with jax.set_mesh(square()):
+        doubled = jax.jit(lambda x: jax.pure_callback(lambda x: x * 2, x, x))(placed(GRID, "x"))
+    assert_array_equal(doubled, 2 * GRID)
 
 
 @case

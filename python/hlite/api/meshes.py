@@ -1,7 +1,7 @@
 """Runs a program for a mesh of devices in one process.
 
-All of it runs once, on whole arrays, but for the body of each manual computation. That is a host
-step, which runs a replica for each device.
+All of it runs once, on whole arrays, but for the body of each manual computation. A small one is
+written out for each device. Any other is a host step, which runs a replica for each.
 """
 
 import threading
@@ -14,11 +14,13 @@ import numpy as np
 
 from hlite.api.pipeline import Settings, load_schedule, schedule_module
 from hlite.host.collectives.grid import grid_for
+from hlite.host.collectives.lockstep import in_lockstep
 from hlite.host.collectives.manual import body_module
 from hlite.host.collectives.threads import Hub, run_together
 from hlite.host.collectives.transport import PeerError
 from hlite.host.handlers import Handler, OwnHandler
 from hlite.ir import Computation, Instruction, Module, Shape, ops, post_order
+from hlite.ir.copying import edited_copy
 from hlite.ir.sharding import Sharding, is_manual, manual_shardings
 from hlite.support import limits
 from hlite.support.errors import LimitError, UnsupportedError
@@ -26,37 +28,41 @@ from hlite.support.errors import LimitError, UnsupportedError
 _SECONDS_TO_START_A_THREAD = 1e-4
 
 
-def manual_handler(module: Module, settings: Settings) -> Handler:
-    """Compiles the manual computations of `module`, and gives the handler that runs them."""
-    if settings.device != "cpu":
-        raise UnsupportedError("replicas run only on the CPU", fix='use device="cpu"')
-    if (devices := module.partition_count) > limits.MAX_REPLICA_THREADS:
-        raise LimitError(
-            f"{devices} devices are past the limit of {limits.MAX_REPLICA_THREADS} in one process"
-        )
+def on_one_mesh(module: Module, settings: Settings) -> tuple[Module, Handler]:
+    """The module to compile, and the handler of the manual computations that are left in it."""
+    devices = module.partition_count
+    outermost = set(_manual_computations(module))
+
+    def write_out(original: Instruction, copy: Instruction) -> None:
+        if original in outermost and (body := in_lockstep(copy, devices)):
+            copy.op = ops.Call(body)
+
+    module = edited_copy(module, write_out)
+    steps = {x.op: _ManualStep(x.op, devices, settings) for x in _manual_computations(module)}
+    return module, OwnHandler(lambda instruction: steps[instruction.op])
+
+
+def _manual_computations(module: Module) -> list[Any]:
+    """Those that are inside no other."""
 
     def callees(computation: Computation) -> Iterator[Computation]:
         outside = (each.op for each in computation.instructions if not is_manual(each.op))
         return (callee for op in outside for callee in op.computations)
 
-    steps = {
-        each.op: _ManualStep(each.op, devices, settings)
-        for computation in post_order([module.entry], callees)
-        for each in computation.instructions
-        if isinstance(each.op, ops.CustomCall) and is_manual(each.op)
-    }
-
-    def step_for(instruction: Instruction) -> _ManualStep:
-        assert isinstance(instruction.op, ops.CustomCall)
-        return steps[instruction.op]
-
-    return OwnHandler(step_for)
+    computations = post_order([module.entry], callees)
+    return [x for each in computations for x in each.instructions if is_manual(x.op)]
 
 
 class _ManualStep:
     """Called with the whole operands and then the whole results, which it fills."""
 
     def __init__(self, op: ops.CustomCall, devices: int, settings: Settings) -> None:
+        if settings.device != "cpu":
+            raise UnsupportedError("replicas run only on the CPU", fix='use device="cpu"')
+        if devices > limits.MAX_REPLICA_THREADS:
+            raise LimitError(
+                f"{devices} replicas are past the limit of {limits.MAX_REPLICA_THREADS} threads"
+            )
         module = body_module(op, devices)
         grid_for(module, devices)
         settings = settings._replace(

@@ -8,6 +8,7 @@ import numpy as np
 
 from hlite.host.handlers import Handler, OwnHandler
 from hlite.ir import Instruction, ops
+from hlite.jax.settings import without_mesh
 from hlite.support.errors import ExecutionError, UnsupportedError
 
 _TARGETS = "xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"
@@ -52,7 +53,8 @@ def _host_function(callback: Callable[..., Any], instruction: Instruction) -> Ca
     def call(*arrays: np.ndarray) -> None:
         operands = [array.copy() if is_array else None for is_array, array in zip(takes, arrays)]
         try:
-            results = callback(*operands)
+            with without_mesh():
+                results = callback(*operands)
         except Exception as error:
             raise CallbackError(f"a callback raised {error!r}") from error
         for is_array, target, value in zip(gives, arrays[len(takes) :], results):

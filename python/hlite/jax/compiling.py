@@ -32,9 +32,9 @@ def compile_lowered(
         settings = settings._replace(custom_calls=handlers)
         module.needs_partitioning = False  # It runs on whole arrays.
         if MANUAL_COMPUTATION in text:
-            from hlite.api.meshes import manual_handler
+            from hlite.api.meshes import on_one_mesh
 
-            handlers[MANUAL_COMPUTATION] = manual_handler(module, settings)
+            module, handlers[MANUAL_COMPUTATION] = on_one_mesh(module, settings)
         return compile(module, settings)
 
     try:

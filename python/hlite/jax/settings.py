@@ -1,7 +1,9 @@
 """JAX's settings, as they bear on a function that hlite runs."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
+import jax
 import numpy as np
 from jax._src import config, core  # The state of tracing has no public name.
 
@@ -29,6 +31,11 @@ def is_disabled() -> bool:
 def is_tracing() -> bool:
     """Whether this call is under `jax.jit`, `jax.grad`, `jax.vmap` or their kin."""
     return not core.trace_state_clean()
+
+
+def without_mesh() -> AbstractContextManager[None]:
+    """For a callback that runs on its caller's thread, whose mesh is not for it."""
+    return nullcontext() if is_tracing() else jax.set_mesh(None)
 
 
 def check_execution(name: str) -> None:
