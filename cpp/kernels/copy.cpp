@@ -10,7 +10,7 @@ namespace hlite {
 namespace {
 
 constexpr int64_t kBlockBytes = 16 << 10;
-constexpr int64_t kTransposedSideBytes = 256;
+constexpr int64_t kTransposedSideBytes = 256, kSmallPlaneBytes = 256;
 constexpr double kNanosecondsPerByte = 0.03;
 
 // The axes that matter, in the target's order.
@@ -66,7 +66,12 @@ StridedCopy::StridedCopy(int64_t width, const std::vector<int64_t>& dims,
   if (!outer_.empty()) {
     const auto dense = std::ranges::find(outer_, 1, &CopyAxis::source_stride);
     transposes = std::abs(columns_.source_stride) > 1 && dense != outer_.end();
-    const auto rows = transposes ? dense : outer_.end() - 1;
+    auto rows = transposes ? dense : outer_.end() - 1;
+    // A plane of a few short rows would cost more to start than to copy.
+    if (!transposes && rows != outer_.begin() && rows[-1].length > rows->length &&
+        rows->length * columns_.length * width <= kSmallPlaneBytes) {
+      --rows;
+    }
     rows_ = *rows;
     outer_.erase(rows);
   }

@@ -8,7 +8,7 @@ import math
 
 import hlite
 import programs
-from hlite.ir import F32, F64, PRED, S32, Computation, Module, Shape, ops
+from hlite.ir import C64, F32, F64, PRED, S32, Computation, Module, Shape, ops
 from programs import Program, apply, make
 from random_programs import constant, elements, function
 
@@ -30,7 +30,7 @@ class Rewritable(Program):
         choose.share_of_extremes, choose.sizes = 0, (1, 2, 3, 4, 7)
         while not 4096 <= math.prod(dims) <= 40_000:
             dims = tuple(choose.choices(LENGTHS, k=choose.choice([1, 2, 2, 3, 3, 4])))
-        dtype = choose.choice([F32, F32, F64, S32, choose.dtype()])
+        dtype = choose.choice([F32, F32, F32, F64, S32, C64, choose.dtype()])
         self.pool.append(self.value(Shape(dtype, dims)))
         moves = choose.choice([TAKING, UPDATING, JOINING])
         self.grow(choose.choice([1, 2, 4, 6]), moves)
@@ -97,6 +97,14 @@ def fold_wider(p, x):
     """A reduction or a dot whose result has the sizes of `x`."""
     cut = p.choose.randint(0, x.shape.rank)
     dims, depth = x.shape.dims, p.choose.choice([2, 3, 4, 9])
+    if dims and p.choose.chance(0.15):
+        axis = p.choose.randrange(len(dims))
+        window = [ops.WindowAxis(1)] * len(dims)
+        window[axis] = ops.WindowAxis(dims[axis], 1, dims[axis] - 1)
+        totals = make(ops.Convert(S32), x)
+        if dims[axis] < 200:
+            op = ops.ReduceWindow(tuple(window), p.combiner([totals]))
+            return make(op, totals, constant(0))
     if p.choose.chance(0.6):
         wider = p.like(x, (*dims[:cut], depth, *dims[cut:]))
         return make(ops.Reduce((cut,), p.combiner([x])), wider, p.like(x, ()))
@@ -109,10 +117,12 @@ def fold_wider(p, x):
 def placed(p, x):
     """A block among zeros."""
     block = p.block(x)
-    lows = tuple(p.choose.randint(0, min(n - m, 3)) for n, m in zip(x.shape.dims, block))
-    highs = tuple(n - m - low for n, m, low in zip(x.shape.dims, block, lows))
+    gaps = tuple(p.choose.choice([0, 0, 2]) * (3 * m < n) for n, m in zip(x.shape.dims, block))
+    rooms = [n - m - (m - 1) * gap for n, m, gap in zip(x.shape.dims, block, gaps)]
+    lows = tuple(p.choose.randint(0, min(max(room, 0), 3)) for room in rooms)
+    highs = tuple(room - low for room, low in zip(rooms, lows))
     zero = make(ops.Convert(x.shape.dtype), constant(0))
-    return make(ops.Pad(lows, highs, (0,) * len(lows)), p.like(x, block), zero)
+    return make(ops.Pad(lows, highs, gaps), p.like(x, block), zero)
 
 
 def updated(p, x):
@@ -121,10 +131,17 @@ def updated(p, x):
     return x
 
 
+def either(p, a, b):
+    branches = tuple(function([a.shape], lambda x: x) for _ in range(2))
+    return make(ops.Conditional(branches), p.value(Shape(PRED)), a, b)
+
+
 def sparse_sum(p, x):
     def term(depth):
         if depth < 2 and p.choose.chance(0.25):
             return apply("add", term(depth + 1), term(depth + 1))
+        if depth == 0 and p.choose.chance(0.15):
+            return either(p, term(1), p.choose.choice([zeros_like(x), term(1)]))
         return placed(p, x) if p.choose.chance(0.3) else updated(p, zeros_like(x))
 
     for _ in range(p.choose.choice([1, 2, 3])):
@@ -163,7 +180,8 @@ def guarded(p, x):
     kept = p.choose.subset(range(x.shape.rank), 0.3)
     choice = p.value(Shape(PRED, [x.shape.dims[axis] for axis in kept]))
     other = p.choose.choice([updated, guarded])(p, x) if p.choose.chance(0.3) else x
-    sides = p.choose.shuffled([updated(p, x), other])
+    update = p.choose.choice([updated, updated, update_with_old_part])
+    sides = p.choose.shuffled([update(p, updated(p, x) if p.choose.chance(0.3) else x), other])
     return apply("select", make(ops.Broadcast(x.shape.dims, kept), choice), *sides)
 
 
@@ -173,6 +191,11 @@ def update_with_old_part(p, x):
     new = p.choose.choice([updated, summing_loop])(p, x)
     mixed = apply("add", old, make(ops.DynamicSlice(old.shape.dims), new, *p.starts(x)))
     return make(ops.DynamicUpdateSlice(), new, mixed, *p.starts(x))
+
+
+def fold_to_few(p, x):
+    axes = p.choose.subset(range(x.shape.rank))
+    return make(ops.Reduce(axes, p.combiner([x])), x, p.like(x, ()))
 
 
 def shifted(p, x):
@@ -237,7 +260,16 @@ _COMPUTING = [
     *[programs.convert, regroup, repeat, gather_elements, divide_by_constant],
 ]
 _JOINS = [programs.concatenate, programs.pad, shifted, stack]
-TAKING = [*_COMPUTING * 2, *_JOINS, fold_wider, fold_wider, fold_wider, part, programs.loop]
+TAKING = [
+    *_COMPUTING * 2,
+    *_JOINS,
+    fold_wider,
+    fold_wider,
+    fold_wider,
+    fold_to_few,
+    part,
+    programs.loop,
+]
 JOINING = [*_COMPUTING, *_JOINS * 2, shifted, programs.reduce, programs.reduce, programs.loop]
 UPDATING = [
     *[sparse_sum, sum_from_zero, summing_loop, guarded, update_with_old_part] * 2,

@@ -14,6 +14,8 @@ Sequence::Sequence(const View& view) : width_(view.width()) {
   }
   const int64_t row_stride = outer_.empty() ? 0 : outer_.back().stride;
   pack_ = choose_plane_copy(width_, {1, length_, row_stride}, {length_, 1, stride_});
+  const int64_t plane_stride = outer_.size() < 2 ? 0 : outer_[outer_.size() - 2].stride;
+  pack_across_planes_ = choose_plane_copy(width_, {1, 0, plane_stride}, {length_, 1, stride_});
   unpack_ = choose_plane_copy(width_, {1, row_stride, length_}, {length_, stride_, 1});
 }
 
@@ -36,6 +38,14 @@ void Sequence::transfer(std::byte* first, int64_t position, int64_t count,
         first + ((outer_.empty() ? 0 : offset_of_row(row)) + column * stride_) * width_;
     position += planes * rows * columns;
     count -= planes * rows * columns;
+    if (kReading && planes > rows) {
+      for (int64_t at = 0; at < rows; ++at) {
+        pack_across_planes_(packed + at * length_ * width_, place + at * plane.stride * width_,
+                            {planes, rows * length_, stack.stride}, {columns, 1, stride_});
+      }
+      packed += planes * rows * columns * width_;
+      continue;
+    }
     for (; planes > 0; --planes, place += stack.stride * width_) {
       if constexpr (kReading) {
         pack_(packed, place, {rows, length_, plane.stride}, {columns, 1, stride_});

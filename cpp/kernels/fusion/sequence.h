@@ -54,7 +54,7 @@ class Sequence {
   int64_t width_;
   int64_t length_ = 1, stride_ = 1;  // The last axis.
   std::vector<Axis> outer_;
-  PlaneCopy pack_, unpack_;
+  PlaneCopy pack_, unpack_, pack_across_planes_;
 };
 
 }  // namespace hlite

@@ -124,6 +124,9 @@ def merge_broadcasts(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> I
     return e.emit_shaped(Broadcast(op.dims, axes), shape, (x,))
 
 
+_MOST_REPEATS = 16
+
+
 @rewrite(Broadcast)
 def repeat_once(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> Instruction | None:
     """broadcast(reshape(broadcast(x))) -> reshape(broadcast(x)), if the reshape only joins axes.
@@ -132,6 +135,8 @@ def repeat_once(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> Instru
     """
     (x,) = xs
     if type(x.op) is not Reshape or type(x.operands[0].op) is not Broadcast:
+        return None
+    if shape.size > _MOST_REPEATS * x.shape.size:  # Then storing it costs little.
         return None
     (repeated,) = x.operands
     factors = list(_squeezed(repeated.shape.dims))

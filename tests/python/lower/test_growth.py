@@ -10,7 +10,7 @@ import hlite
 from hlite.ir import ops
 from hlite.lower.steps import Kernel
 
-WIDTH = 520  # Too wide for a loop to be scalar code, whose work the steps would not show.
+WIDTH = 1100  # Too wide for a loop to be scalar code, whose work the steps would not show.
 
 
 def bytes_moved(steps):
@@ -53,6 +53,11 @@ def add_row_read_before(i, x):
     return lax.fori_loop(0, i % 3, lambda k, x: x.at[i - k].add(row), x)
 
 
+def guarded_updates(i, x):
+    y = x.at[i].set(x[i - 1])
+    return jnp.where(i % 2 == 0, y.at[i - 1].add(y[i] * 2), x)
+
+
 def carried_gradient(x):
     step = lambda i, x: x.at[i].set(x[i - 1] * 0.5)  # noqa: E731
     return jax.grad(lambda x: (loop(step)(x) ** 2).sum())(x)
@@ -75,10 +80,15 @@ def outer(x):
 LINEAR = {
     "guarded_update": loop(lambda i, x: jnp.where(i % 3 > 0, x.at[i].set(x[i - 1] + 1), x)),
     "either_update": loop(lambda i, x: jnp.where(i % 3 > 0, x.at[i].add(1), x.at[i - 1].max(2))),
+    "guarded_update_of_an_update": loop(guarded_updates),
     "row_read_before_an_inner_loop": loop(add_row_read_before),
     "batched_loops": batched_loops,
     "scan_gradient_of_two_rows": scan_gradient(lambda x, i: x[i] * x[i - 1]),
     "scan_gradient_of_gathers": scan_gradient(lambda x, i: x[jnp.array([1, 1, 2]) * i // 2].sum(0)),
+    "scan_gradient_of_a_branch": scan_gradient(
+        lambda x, i: lax.cond(i % 2 == 0, lambda: x[i] ** 2, lambda: x[i - 1])
+    ),
+    "gradient_of_strided_slices": sum_gradient(lambda x, k: x[k :: len(x) // 3]),
     "gradient_of_a_carried_array": carried_gradient,
     "gradient_of_slices": sum_gradient(lambda x, k: x[k : k + 3]),
     "gradient_of_dynamic_slices": sum_gradient(
@@ -88,6 +98,13 @@ LINEAR = {
     "diagonal": lambda x: jnp.diagonal(jnp.abs(outer(x))),
     "row_of_a_mask": lambda x: jnp.tril(jnp.ones((len(x),) * 2))[somewhere(x, 5)],
     "rows_of_reversed_sums": lambda x: jnp.abs(x[:, None, :9] - x[:, :9]).sum(2)[::-1][3:5],
+    "window_of_a_pad": lambda x: lax.dynamic_slice(
+        jnp.pad(outer(x), 2), (somewhere(x, 0), 1), (3, 4)
+    ),
+    "rows_of_a_roll": lambda x: jnp.roll(outer(x), 5, 0)[somewhere(x, 5) + jnp.arange(2)],
+    "steps_through_a_flattened_array": lambda x: outer(x).ravel()[:: len(x) + 1],
+    "row_of_a_softmax": lambda x: jax.nn.softmax(outer(x))[-1],
+    "some_argmaxes": lambda x: outer(x).argmax(1)[:3],
     "column_of_a_product": lambda x: (x @ x.T)[:, -1],
     "diagonal_of_a_product": lambda x: jnp.diagonal(x @ x.T),
 }
@@ -101,6 +118,11 @@ ALL_PAIRS = {
     "nearest": lambda xp, a, b: distances(xp, a, b).argmin(1),
     "farthest_by_columns": lambda xp, a, b: distances(xp, a, b).argmax(0),
     "nearest_level": lambda xp, a, b: xp.abs(a[:, :1] - b[:, 0]).argmin(1),
+    "closest_pair": lambda xp, a, b: distances(xp, a, b).argmin(),
+    "closest_levels": lambda xp, a, b: xp.abs(
+        a[:, :1] + 0.3 * a[:, 1:] - xp.tile(b[:, 0], 2)
+    ).argmax(),
+    "five_nearest": lambda xp, a, b: xp.argsort(distances(xp, a, b), stable=True)[:, :5],
     "both_ways": lambda xp, a, b: distances(xp, a, b).min(0).sum() + distances(xp, a, b).min(1),
     "total": lambda xp, a, b: (distances(xp, a, b) < 50).sum(),
     "forces": lambda xp, a, b: ((a[:, None] - b) * (distances(xp, a, b) < 50)[..., None]).sum(1),

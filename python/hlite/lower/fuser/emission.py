@@ -18,6 +18,8 @@ def fusion_steps(
     outputs: Mapping[Instruction, View],
 ) -> list[Step]:
     """The fusion, after any copies of its inputs. Each operand is a member, a view or pieces."""
+    if len(members) == 1 and (copy := _reshaping_copy(next(iter(members)), views, outputs)):
+        return [copy]
     geometry = _geometry(members)
     full_size = geometry.outer * geometry.slab
     steps: list[Step] = []
@@ -54,6 +56,15 @@ def fusion_steps(
     roots = [positions[each] for each in outputs]
     steps.append(Fusion(geometry, nodes, roots, inputs, [*outputs.values()], origins_of(members)))
     return steps
+
+
+def _reshaping_copy(
+    value: Instruction, views: Mapping[Instruction, View], outputs: Mapping[Instruction, View]
+) -> Copy | None:
+    """A copy may take the elements in whatever order is quickest."""
+    source = views.get(value.operands[0]) if type(value.op) is Reshape else None
+    target = source and outputs[value].reshaped(source.dims)
+    return Copy((source,), (target,), origins_of([value])) if source and target else None
 
 
 def _geometry(members: Members) -> Geometry:

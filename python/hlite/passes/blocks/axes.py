@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hlite.ir import Instruction, Op, ops
-from hlite.ir.ops.internal import FindExtreme, Fold
+from hlite.ir.ops.internal import FindExtreme, Fold, KeyedSort
 
 Links = dict[int, int]
 """From an operand's axes to the result's. An axis that is summed or reshaped has no link."""
@@ -26,6 +26,8 @@ def axis_links(value: Instruction) -> list[Links] | None:
         return _dot_links(op, *[x.shape.rank for x in operands])
     if type(op) is ops.Concatenate:
         return [{a: a for a in range(value.shape.rank) if a != op.axis}] * len(operands)
+    if type(op) is KeyedSort:
+        return [_in_order(range(operands[0].shape.rank - 1))] * len(operands)
     if len(operands) != 1:
         return None
     dims = operands[0].shape.dims

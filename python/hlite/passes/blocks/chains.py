@@ -10,7 +10,7 @@ from hlite.ir.ops.internal import Fold
 from hlite.passes.blocks.axes import NARROWING, axis_links, dims_of
 
 _LONGEST_CHAIN = 200
-_LEAST_GROWTH = 4
+_LEAST_GROWTH, _LEAST_SHRINKING = 4, 16
 
 Cut = dict[int, int]
 """From axes of a chain's first product to the axes of a value that follow them."""
@@ -65,7 +65,7 @@ class ChainFinder:
             if each in owed:
                 owed.remove(each)
                 needed.add(each)
-                if not isinstance(each.op, NARROWING) or _stays_wide(each, dot):
+                if not _narrows(each, dot):
                     wide.add(each)
                     owed.update(self._users[each])
                 elif each.shape.is_tuple:
@@ -93,11 +93,13 @@ class ChainFinder:
         return []
 
 
-def _stays_wide(value: Instruction, first: Instruction) -> bool:
-    """Whether a fold leaves far more than the broadcasts that its chain began with repeat."""
+def _narrows(value: Instruction, first: Instruction) -> bool:
+    """Not if a fold leaves far more than the broadcasts that its chain began with repeat."""
+    if type(value.op) is ops.Slice:
+        return value.shape.size * _LEAST_SHRINKING <= value.operands[0].shape.size
     if type(first.op) is ops.Dot or type(value.op) is not Fold:
-        return False
-    return value.shape.size >= _LEAST_GROWTH * sum(
+        return isinstance(value.op, NARROWING)
+    return value.shape.size < _LEAST_GROWTH * sum(
         [x.operands[0].shape.size for x in first.operands]
     )
 

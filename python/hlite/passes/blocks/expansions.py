@@ -4,11 +4,13 @@ Its reductions may leave no axis to cut: one sums rows and another columns, or o
 So each gets a copy of the ops before it, and one that leaves no axis is done in two stages.
 """
 
-from hlite.ir import Instruction, ops, post_order
+from hlite.ir import S32, Instruction, ops, post_order
 from hlite.ir.copying import copy_graph, copy_of
 from hlite.ir.flat import Region
-from hlite.ir.ops.internal import Fold, total_dtype
+from hlite.ir.ops.internal import FindExtreme, Fold, total_dtype
 from hlite.passes.blocks.axes import NARROWING, axis_links
+from hlite.passes.graphs import applied
+from hlite.passes.revisions.drafts import computed, element, filled, replace
 
 _LEAST_WIDE = 1 << 20
 _MOST_COPIES = 4
@@ -37,14 +39,21 @@ def separate_reductions(region: Region, seeds: list[Instruction]) -> list[Instru
 
     instructions: list[Instruction] = []
     new_seeds = []
+    row_searches: dict[Instruction, Instruction] = {}  # The winning column of each row.
     for each in region.instructions:
         if each in behind:
             copies = copy_graph(behind[each], (), copy_of)
             each.operands = tuple([copies.get(x, x) for x in each.operands])
-            instructions += copies.values()
             new_seeds += [copies[seed] for seed in seeds if seed in copies]
-            if any(type(x.op) is Fold for x in copies):
-                instructions += _first_stage(each)
+            stage = []
+            if type(each.op) is FindExtreme:
+                if stage := _search_rows_first(each, row_searches):
+                    copies.popitem()  # The flattened array.
+            elif any(type(x.op) is Fold for x in copies):
+                stage = _first_stage(each)
+            instructions += [*copies.values(), *stage]
+        elif each.op == ops.GetTupleElement(1) and each.operands[0] in row_searches:
+            instructions += _count_rows_before(each, row_searches[each.operands[0]])
         if each not in wide:
             instructions.append(each)
     region.instructions = instructions
@@ -62,5 +71,37 @@ def _first_stage(fold: Instruction) -> list[Instruction]:
     rows = Instruction(first, (array,), first.infer(array.shape), origin=fold.origin)
     last = Fold(op.combiner, tuple(range(rows.shape.rank)), op.start, op.dtype)
     total = Instruction(last, (rows,), last.infer(rows.shape), origin=fold.origin)
-    fold.op, fold.operands = ops.Reshape(fold.shape.dims), (total,)
+    replace(fold, total)
     return [rows, total]
+
+
+def _search_rows_first(
+    search: Instruction, row_searches: dict[Instruction, Instruction]
+) -> list[Instruction]:
+    """A search of a flattened array is made to search the winners of its rows."""
+    op, (flat,) = search.op, search.operands
+    assert isinstance(op, FindExtreme)
+    if type(flat.op) is not ops.Reshape or flat.shape.rank > 1:
+        return []
+    (array,) = flat.operands
+    count = next(size for size in array.shape.dims if size > 1)
+    rows = applied(ops.Reshape((count, array.shape.size // count)), array)
+    found = applied(FindExtreme(1, op.largest), rows)
+    search.operands, row_searches[search] = (element(found, 0),), element(found, 1)
+    return _from(search, [rows, found, *search.operands, row_searches[search]])
+
+
+def _count_rows_before(index: Instruction, columns: Instruction) -> list[Instruction]:
+    """`index` is now that of the winning row. It is made that of the winner, as it was."""
+    row, (found,) = copy_of(index, index.operands), columns.operands
+    length = filled(found.operands[0].shape.dims[1], S32)
+    picked = applied(ops.DynamicSlice((1,)), columns, row)
+    column, first = applied(ops.Reshape(()), picked), computed("multiply", row, length)
+    replace(index, computed("add", first, column))
+    return _from(index, [row, length, picked, column, first, *index.operands])
+
+
+def _from(old: Instruction, new: list[Instruction]) -> list[Instruction]:
+    for each in new:
+        each.origin = old.origin
+    return new

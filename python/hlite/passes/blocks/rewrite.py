@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hlite.ir import Instruction, Shape, ops
 from hlite.ir.blocks import Axes, Blocks
 from hlite.ir.flat import Region
-from hlite.ir.ops.internal import Fold
+from hlite.ir.ops.internal import Fold, KeyedSort
 from hlite.passes.blocks.axes import NARROWING, axis_links, dims_of, with_result_dims
 from hlite.passes.blocks.chains import Chain, ChainFinder, Cut
 from hlite.passes.emitter import Emitter
@@ -19,6 +19,7 @@ LEAST_ROWS, MOST_ROWS, ROW_BLOCK_ELEMENTS = 96, 256, 1 << 19
 LEAST_BLOCKS = 8
 LARGEST_STORED_MASK = 1 << 20
 _DEEPEST_MASK = 24
+_KERNELS = (*NARROWING, KeyedSort)
 
 
 class _Grid(NamedTuple):
@@ -54,7 +55,7 @@ def replace_chains(region: Region, dots: list[Instruction]) -> set[Instruction]:
 
 def _choose_grid(dot: Instruction, chain: Chain) -> _Grid | None:
     """Cuts batch axes first, and then the shortest of the others, until a block fits in cache."""
-    dims, kinds = dot.shape.dims, [type(x.op) for x in chain.members if isinstance(x.op, NARROWING)]
+    dims, kinds = dot.shape.dims, [type(x.op) for x in chain.members if isinstance(x.op, _KERNELS)]
     if kinds in ([], [Fold]):
         return None  # One fusion does it all.
     batch_rank = len(dot.op.lhs_batch_dims) if isinstance(dot.op, ops.Dot) else 0

@@ -6,17 +6,17 @@ have no such work, and pay only for the search here.
 """
 
 from collections.abc import Callable
+from itertools import islice
 from math import prod
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Region
-from hlite.ir.ops.internal import Accumulate
+from hlite.ir.flat import Region, Switch
+from hlite.ir.ops.internal import Accumulate, FindExtreme, Fold
 from hlite.passes.combiners import simple_combiner
 
 Revision = Callable[[Region], bool]
 """Says whether it changed anything."""
 
-LEAST_SIZE_WORTH_NARROWING = 4096
 LEAST_SIZE_WORTH_UPDATING = 64
 
 TAKERS = frozenset({ops.Slice, ops.DynamicSlice, ops.Gather})
@@ -24,7 +24,10 @@ UPDATES = frozenset({ops.DynamicUpdateSlice, ops.Scatter, ops.Pad})
 
 _ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
 _SLOW_KERNELS = frozenset({ops.Gather, ops.Reduce, Accumulate})
-_MOST_VIEWS_FOLLOWED = 8
+_FOLDING = frozenset({Fold, FindExtreme})
+_COMPUTED = frozenset({Accumulate, Fold, ops.Concatenate, ops.Dot, ops.Iota, ops.Pad})
+_MOST_OPS_FOLLOWED = 8
+_LEAST_SIZE_WORTH_NARROWING = 4096
 _LEAST_SIZE_WORTH_VECTORS = 4096
 _LEAST_LINES = 32
 
@@ -33,12 +36,13 @@ def revisions_for(live: list[Instruction]) -> list[Revision]:
     """Those that may have work among these instructions, in the order to run them."""
     revisions: list[Revision] = []
     if any(map(_may_update, [x for x in live if x.op is _ADD or x.op is _SELECT])):
+        from hlite.passes.revisions.branches import add_in_branches
         from hlite.passes.revisions.guards import guard_updates
         from hlite.passes.revisions.sums import sum_in_place
 
-        revisions += [guard_updates, sum_in_place]
+        revisions += [guard_updates, add_in_branches, sum_in_place]
     # An update in place reads parts of arrays too.
-    if revisions or any(map(_may_narrow, [x for x in live if type(x.op) in TAKERS])):
+    if revisions or _may_narrow(live):
         from hlite.passes.revisions.narrowing import narrow
 
         revisions.append(narrow)
@@ -54,9 +58,10 @@ def cpu_revisions_for(live: list[Instruction]) -> list[Revision]:
 
         revisions.append(look_up_elements)
     if any(map(combines_many_lines, kernels)):
+        from hlite.passes.revisions.narrowing import narrow
         from hlite.passes.revisions.recurrences import vectorise_combiners
 
-        revisions.append(vectorise_combiners)
+        revisions += [vectorise_combiners, narrow]
     return revisions
 
 
@@ -85,21 +90,53 @@ def combines_many_lines(value: Instruction) -> bool:
 
 def _may_update(value: Instruction) -> bool:
     return value.shape.size >= LEAST_SIZE_WORTH_UPDATING and any(
-        type(x.op) in UPDATES for x in value.operands
+        type(x.op) in UPDATES or is_result_of_switch(x) for x in value.operands
     )
 
 
-def _may_narrow(taker: Instruction) -> bool:
-    whole = taker.operands[0]
-    size = whole.shape.size
-    return size >= max(LEAST_SIZE_WORTH_NARROWING, 2 * taker.shape.size) and is_computed(whole)
+def is_result_of_switch(value: Instruction) -> bool:
+    return type(value.op) is ops.GetTupleElement and type(value.operands[0].op) is Switch
+
+
+def _may_narrow(live: list[Instruction]) -> bool:
+    takers = [
+        x for x in live if type(x.op) in TAKERS and 2 * x.shape.size <= x.operands[0].shape.size
+    ]
+    if any(is_computed(x.operands[0]) for x in takers if _is_large(x.operands[0])):
+        return True
+    has_long_folds = takers and any(
+        type(x.op) in _FOLDING and _is_large(x.operands[0]) for x in live
+    )
+    return bool(has_long_folds) and any(work_behind(x.operands[0]) for x in takers)
+
+
+def _is_large(value: Instruction) -> bool:
+    return value.shape.size >= _LEAST_SIZE_WORTH_NARROWING
 
 
 def is_computed(value: Instruction) -> bool:
     """Whether a part of the value may take less work than all of it."""
-    for _ in range(_MOST_VIEWS_FOLLOWED):
-        if not value.op.is_view:
+    for _ in range(_MOST_OPS_FOLLOWED):
+        if not value.op.is_view and type(value.op) is not ops.DynamicSlice:
             break
-        value = value.operands[0]
-    op = value.op
-    return op.is_elementwise or op.opcode in ("concatenate", "dot", "fold", "iota", "pad")
+        source = value.operands[0]
+        if type(value.op) is ops.Reshape and type(source.op) in (ops.Broadcast, ops.Transpose):
+            return True  # Strides may be unable to say it.
+        value = source
+    if type(value.op) is ops.GetTupleElement:
+        return type(value.operands[0].op) is FindExtreme
+    return value.op.is_elementwise or type(value.op) in _COMPUTED
+
+
+def work_behind(value: Instruction) -> int:
+    """The value's size or, if it is small, that of an array just folded into it. Else zero."""
+    if _is_large(value):
+        return value.shape.size if is_computed(value) else 0
+    nearby = [value]
+    for each in islice(nearby, _MOST_OPS_FOLLOWED):
+        op = each.op
+        if type(op) in _FOLDING and _is_large(each.operands[0]):
+            return each.operands[0].shape.size
+        if op.is_elementwise or op.is_view or type(op) is ops.GetTupleElement:
+            nearby += each.operands
+    return 0

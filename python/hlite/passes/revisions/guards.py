@@ -21,61 +21,95 @@ def guard_updates(top: Region) -> bool:
             for each in region.instructions
             if each.op is _SELECT and each.shape.size >= LEAST_SIZE_WORTH_UPDATING
         ]
-        uses = count_uses(region) if selects else Counter()
-        guarded: dict[Instruction, list[Update]] = {}
-        for each in selects:
-            has_changed |= _guard(each, uses, guarded)
+        if selects:
+            guards = _Guards(count_uses(region))
+            for each in selects:
+                has_changed |= guards.rewrite(each)
     return has_changed
 
 
-def _guard(
-    select: Instruction, uses: Counter[Instruction], guarded: dict[Instruction, list[Update]]
-) -> bool:
-    """Both sides may be updates of one array. Each element is changed by those of one side."""
-    choice, *sides = select.operands
-    if_true, if_false = (_versions(side, uses, guarded) for side in sides)
-    array = next((each for each in if_true if each in if_false), None)
-    if array is None or sides[0] is sides[1]:
-        return False
-    updates = [(update, True) for update in if_true[array]]
-    updates += [(update, False) for update in if_false[array]]
-    if 2 * sum([update.values.shape.size for update, _ in updates]) > select.shape.size:
-        return False
-    guarded[select] = []
-    for update, is_wanted in updates:
-        window, combiner = update.window, update.combiner
-        if combiner == "second":
-            idle = window.read(array)
-        else:
-            idle = COMBINERS[combiner].identity(select.shape.dtype)
-        choices = (update.values, idle) if is_wanted else (idle, update.values)
-        values = computed("select", window.read(choice), *choices)
-        update = update._replace(array=array, values=values)
-        guarded[select].append(update)
-        array = update.applied_to(array)
-    replace(select, array)
-    return True
+class _Guards:
+    def __init__(self, uses: Counter[Instruction]) -> None:
+        self._uses = uses
+        self._rewritten: dict[Instruction, list[Update]] = {}
+
+    def rewrite(self, select: Instruction) -> bool:
+        """Both sides may be updates of one array. Each element is changed by those of one side."""
+        choice, *sides = select.operands
+        if_true, if_false = map(self._versions, sides)
+        array = next((each for each in if_true if each in if_false), None)
+        if array is None or sides[0] is sides[1]:
+            return False
+        touched = sum([update.values.shape.size for update in if_true[array] + if_false[array]])
+        if 2 * touched > select.shape.size:
+            return False
+        chain = _Chain(array, choice)
+        for updates, is_wanted in ((if_true[array], True), (if_false[array], False)):
+            is_read_meanwhile = any(self._uses[update.array] > 1 for update in updates[1:])
+            if is_read_meanwhile or not all(map(_can_idle, updates)):
+                chain.apply_and_undo(updates, is_wanted)
+            else:
+                chain.apply_or_idle(updates, is_wanted)
+        self._rewritten[select] = chain.updates
+        replace(select, chain.array)
+        return True
+
+    def _versions(self, value: Instruction) -> dict[Instruction, list[Update]]:
+        """The arrays that `value` was made from, latest first, with the updates since each."""
+        versions: dict[Instruction, list[Update]] = {value: []}
+        if self._uses[value] > 1:
+            return versions
+        while len(versions[value]) < _MOST_UPDATES:
+            if (updates := self._rewritten.get(value)) is None:
+                if (update := as_update(value)) is None:
+                    break
+                updates = [update]
+            versions[updates[0].array] = updates + versions[value]
+            value = updates[0].array
+        return versions
 
 
-def _versions(
-    value: Instruction, uses: Counter[Instruction], guarded: dict[Instruction, list[Update]]
-) -> dict[Instruction, list[Update]]:
-    """The arrays that `value` was made from, latest first, with the updates since each."""
-    versions: dict[Instruction, list[Update]] = {value: []}
-    while uses[value] == 1 and len(versions[value]) < _MOST_UPDATES:
-        if (updates := guarded.get(value)) is None:
-            if (update := as_update(value)) is None or not _can_idle(update):
-                break
-            updates = [update]
-        versions[updates[0].array] = updates + versions[value]
-        value = updates[0].array
-    return versions
+class _Chain:
+    """Updates of `array`, which take effect only where `choice` is as wanted."""
+
+    def __init__(self, array: Instruction, choice: Instruction) -> None:
+        self.array = array
+        self.updates: list[Update] = []
+        self._choice = choice
+
+    def apply_or_idle(self, updates: list[Update], is_wanted: bool) -> None:
+        for update in updates:
+            if update.combiner == "second":
+                idle = update.window.read(self.array)
+            else:
+                idle = COMBINERS[update.combiner].identity(self.array.shape.dtype)
+            self._apply(
+                update._replace(values=self._choose(update, is_wanted, update.values, idle))
+            )
+
+    def apply_and_undo(self, updates: list[Update], is_wanted: bool) -> None:
+        """So the versions between stay as they were, for whatever reads them."""
+        olds = []
+        for update in updates:
+            olds.append(update.window.read(self.array))
+            self._apply(update)
+        for update, old in zip(updates[::-1], olds[::-1]):
+            values = self._choose(update, is_wanted, update.window.read(self.array), old)
+            self._apply(Update(self.array, update.window, values))
+
+    def _choose(
+        self, update: Update, is_wanted: bool, new: Instruction, old: object
+    ) -> Instruction:
+        choices = (new, old) if is_wanted else (old, new)
+        return computed("select", update.window.read(self._choice), *choices)
+
+    def _apply(self, update: Update) -> None:
+        self.updates.append(update._replace(array=self.array))
+        self.array = update.applied_to(self.array)
 
 
 def _can_idle(update: Update) -> bool:
     """Whether some value leaves the array as it is. A complex 1 would not leave an infinity."""
     dtype = update.array.shape.dtype
-    if update.combiner == "second":
-        return True
     is_plain = not dtype.is_complex and (not dtype.is_float or dtype.bits >= 16)
-    return update.combiner in COMBINERS and is_plain
+    return update.combiner == "second" or (update.combiner in COMBINERS and is_plain)

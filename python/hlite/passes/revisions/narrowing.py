@@ -11,7 +11,7 @@ from functools import partial
 from hlite.ir import Instruction, ops
 from hlite.ir.flat import Loop, Region, nested_regions
 from hlite.passes.graphs import applied
-from hlite.passes.revisions import LEAST_SIZE_WORTH_NARROWING, TAKERS, is_computed
+from hlite.passes.revisions import TAKERS, work_behind
 from hlite.passes.revisions.drafts import all_regions, replace
 from hlite.passes.revisions.part_rules import rule_for
 from hlite.passes.revisions.parts import Part, Span, as_result_of, part_taken_by
@@ -122,15 +122,14 @@ class _Narrower:
         size = value.shape.size
         if type(value.op) is ops.Broadcast:
             return True
-        if size < LEAST_SIZE_WORTH_NARROWING or not is_computed(value):
+        if not (work := work_behind(value)):
             return False
-        cost = elements = 0
+        overhead = _COST_OF_A_PART * size / work
+        cost = elements = 0.0
         for each in wanted:
             times, count = self._runs[each] // runs, each.shape.size
             weight = _COST_OF_SCATTERED_ELEMENTS if _gathers_elements(each) else 1
-            cost += (
-                (count * weight + _COST_OF_A_PART) * times * (_COST_IN_A_LOOP if times > 1 else 1)
-            )
+            cost += (count * weight + overhead) * times * (_COST_IN_A_LOOP if times > 1 else 1)
             elements += count * (times if times < _UNKNOWN_TRIPS else 1)
         if 2 * cost <= size:
             return value not in self._needed_whole or _is_expansion(value)
@@ -151,10 +150,7 @@ def _can_narrow(taker: Instruction) -> bool:
     op, whole = taker.op, taker.operands[0]
     if isinstance(op, ops.Gather) and 0 in op.slice_sizes:
         return False
-    is_large = whole.shape.size >= LEAST_SIZE_WORTH_NARROWING
-    return (
-        is_large and max(whole.shape.rank, taker.shape.rank) <= _HIGHEST_RANK and is_computed(whole)
-    )
+    return max(whole.shape.rank, taker.shape.rank) <= _HIGHEST_RANK and work_behind(whole) > 0
 
 
 def _is_expansion(value: Instruction) -> bool:

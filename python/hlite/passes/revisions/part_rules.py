@@ -10,14 +10,15 @@ from math import prod
 from typing import Any
 
 from hlite.ir import Instruction, Op, ops
-from hlite.ir.ops.internal import Fold
+from hlite.ir.ops.internal import Accumulate, FindExtreme, Fold
 from hlite.passes.graphs import applied, converted
 from hlite.passes.revisions.drafts import computed, repeated, reshaped
-from hlite.passes.revisions.parts import Part, Span, counted
+from hlite.passes.revisions.parts import Part, Span, counted, part_taken_by
 
 Take = Callable[[Instruction, Part], Instruction]
 PartRule = Callable[[Any, Instruction, Part, Take], Instruction | None]
 
+_COST_OF_SINGLE_INDICES = 16
 _LONGEST_UNBLOCKED_SUM = 32 << 10  # `kLeastBlockElements` in cpp/kernels/fusion/steps.cpp.
 
 
@@ -89,6 +90,21 @@ def _slice(op: ops.Slice, value: Instruction, part: Part, take: Take) -> Instruc
     return take(value.operands[0], part.with_spans(spans))
 
 
+def _dynamic_slice(op: Op, value: Instruction, part: Part, take: Take) -> Instruction | None:
+    spans = []
+    for span, block in zip(part.spans, part_taken_by(value).spans):
+        shift = span.shift
+        if block.shift is not None:
+            if span.step > 1:
+                return None
+            moved = repeated(block.shift, part.batch)
+            shift = moved if shift is None else computed("add", shift, moved)
+        spans.append(Span(span.size, span.start + block.start, span.step, shift))
+    for index in value.operands[1:]:
+        take(index, Part(()))  # So that it is known to be needed.
+    return take(value.operands[0], part.with_spans(spans))
+
+
 def _reshape(op: ops.Reshape, value: Instruction, part: Part, take: Take) -> Instruction | None:
     (x,) = value.operands
     spans = [Span(1)] * x.shape.rank
@@ -96,7 +112,8 @@ def _reshape(op: ops.Reshape, value: Instruction, part: Part, take: Take) -> Ins
         old, new = [x.shape.dims[a] for a in old_axes], [op.dims[a] for a in new_axes]
         regrouped = _regrouped(part, [part.spans[axis] for axis in new_axes], new, old)
         if regrouped is None:
-            return None
+            longest = max(new_axes, key=lambda axis: part.spans[axis].size)
+            return _by_single_indices(_reshape, longest, value, part, take)
         for axis, span in zip(old_axes, regrouped):
             spans[axis] = span
     return reshaped(take(x, part.with_spans(spans)), part.dims)
@@ -160,7 +177,7 @@ def _concatenate(
 ) -> Instruction | None:
     spans, start, pieces = list(part.spans), 0, []
     if spans[op.axis].shift is not None:
-        return None
+        return _from_any_piece(op, value, part, take)
     for piece in value.operands:
         length = piece.shape.dims[op.axis]
         _, spans[op.axis] = _within(part.spans[op.axis], start, length)
@@ -170,24 +187,68 @@ def _concatenate(
     return applied(ops.Concatenate(op.axis + len(part.batch)), *pieces)
 
 
+def _from_any_piece(
+    op: ops.Concatenate, value: Instruction, part: Part, take: Take
+) -> Instruction | None:
+    """Each piece gives the nearest block that it has, and the position picks among them."""
+    if part.spans[op.axis].size > 1:
+        return _by_single_indices(_from_any_piece, op.axis, value, part, take)
+    if 2 * len(value.operands) * prod(part.dims) > value.shape.size:
+        return None
+    spans, start, result = list(part.spans), 0, None
+    for piece in value.operands:
+        length = piece.shape.dims[op.axis]
+        if length:
+            spans[op.axis], is_inside = _nearest(part, op.axis, start, length)
+            block = take(piece, part.with_spans(spans))
+            result = block if result is None else computed("select", is_inside, block, result)
+        start += length
+    return result
+
+
+def _nearest(part: Part, axis: int, start: int, length: int) -> tuple[Span, Instruction]:
+    """The index of a range that is nearest to the part's, and where the two are the same."""
+    wanted = computed("subtract", part.position(part.spans[axis]), start)
+    nearest = computed("clamp", 0, wanted, length - 1)
+    is_inside = applied(ops.Compare("EQ"), wanted, nearest)
+    return Span(1, shift=nearest), applied(
+        ops.Broadcast(part.dims, _with_batch(part, ())), is_inside
+    )
+
+
+def _by_single_indices(
+    rule: PartRule, axis: int, value: Instruction, part: Part, take: Take
+) -> Instruction | None:
+    if prod(part.dims) * _COST_OF_SINGLE_INDICES > value.shape.size:
+        return None
+    blocks = rule(value.op, value, part.in_single_indices(axis), take)
+    return blocks and part.from_single_indices(axis, blocks)
+
+
 def _pad(op: ops.Pad, value: Instruction, part: Part, take: Take) -> Instruction | None:
     (x, filler), spans = value.operands, list(part.spans)
     lows, highs = [0] * len(part.dims), [0] * len(part.dims)
+    if any(op.interior) or not x.shape.size:
+        return None
+    tests = []
     for axis, span in enumerate(part.spans):
-        if op.interior[axis] or ((op.low[axis] or op.high[axis]) and span.shift is not None):
-            return None
-        if span.shift is None:
+        if span.shift is not None and (op.low[axis] or op.high[axis]):
+            if span.size > 1:
+                return _by_single_indices(_pad, axis, value, part, take)
+            spans[axis], is_inside = _nearest(part, axis, op.low[axis], x.shape.dims[axis])
+            tests.append(is_inside)
+        elif span.shift is None:
             at = axis + len(part.batch)
             lows[at], spans[axis] = _within(span, op.low[axis], x.shape.dims[axis])
             highs[at] = span.size - lows[at] - spans[axis].size
     filler = take(filler, Part(()))
     if not all(span.size for span in spans):
         return repeated(filler, part.dims)
-    return applied(
-        ops.Pad(tuple(lows), tuple(highs), (0,) * len(lows)),
-        take(x, part.with_spans(spans)),
-        filler,
-    )
+    pad = ops.Pad(tuple(lows), tuple(highs), (0,) * len(lows))
+    result = applied(pad, take(x, part.with_spans(spans)), filler)
+    for is_inside in tests:
+        result = computed("select", is_inside, result, repeated(filler, part.dims))
+    return result
 
 
 def _fold(op: Fold, value: Instruction, part: Part, take: Take) -> Instruction | None:
@@ -202,6 +263,26 @@ def _fold(op: Fold, value: Instruction, part: Part, take: Take) -> Instruction |
         Fold(op.combiner, _behind_batch(part, op.axes), op.start, op.dtype),
         take(x, part.with_spans(spans)),
     )
+
+
+def _find_extreme(
+    op: ops.GetTupleElement, value: Instruction, part: Part, take: Take
+) -> Instruction | None:
+    search = value.operands[0].op
+    if type(search) is not FindExtreme:
+        return None
+    (x,), axis = value.operands[0].operands, search.axis
+    spans = (*part.spans[:axis], Span(x.shape.dims[axis]), *part.spans[axis:])
+    search = FindExtreme(axis + len(part.batch), search.largest)
+    return applied(op, applied(search, take(x, part.with_spans(spans))))
+
+
+def _accumulate(op: Accumulate, value: Instruction, part: Part, take: Take) -> Instruction | None:
+    x, initial = value.operands
+    if part.spans[op.axis] != Span(x.shape.dims[op.axis]):
+        return None
+    totals = Accumulate(op.axis + len(part.batch), op.is_reverse, op.computation)
+    return applied(totals, take(x, part), take(initial, Part(())))
 
 
 def _dot(op: ops.Dot, value: Instruction, part: Part, take: Take) -> Instruction | None:
@@ -239,11 +320,14 @@ _RULES: dict[type[Op], PartRule] = {
     ops.Broadcast: _broadcast,
     ops.Concatenate: _concatenate,
     ops.Dot: _dot,
+    ops.DynamicSlice: _dynamic_slice,
+    ops.GetTupleElement: _find_extreme,
     ops.Iota: _iota,
     ops.Pad: _pad,
     ops.Reshape: _reshape,
     ops.Reverse: _reverse,
     ops.Slice: _slice,
     ops.Transpose: _transpose,
+    Accumulate: _accumulate,
     Fold: _fold,
 }

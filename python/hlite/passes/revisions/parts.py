@@ -44,6 +44,27 @@ class Part(NamedTuple):
             return filled(span.start, S64, self.batch)
         return computed("add", span.shift, span.start)
 
+    def in_single_indices(self, axis: int) -> "Part":
+        """The same elements, with a block for each position along `axis`."""
+        span, blocks = self.spans[axis], prod(self.batch)
+        batch = (blocks * span.size,)
+
+        def spread(shift: Instruction) -> Instruction:
+            grid = ops.Broadcast((*self.batch, span.size), tuple(range(len(self.batch))))
+            return reshaped(applied(grid, shift), batch)
+
+        spans = [x._replace(shift=x.shift and spread(x.shift)) for x in self.spans]
+        spans[axis] = Span(1, shift=reshaped(counted(Part((span,), self.batch)), batch))
+        return Part(tuple(spans), batch)
+
+    def from_single_indices(self, axis: int, blocks: Instruction) -> Instruction:
+        """Puts the elements of `in_single_indices` back in this part's order."""
+        dims, first = self.dims, len(self.batch)
+        at = first + axis
+        moved = reshaped(blocks, (*dims[:first], dims[at], *dims[first:at], *dims[at + 1 :]))
+        order = (*range(first), *range(first + 1, at + 1), first, *range(at + 1, len(dims)))
+        return applied(ops.Transpose(order), moved)
+
     def taken_from(self, array: Instruction) -> Instruction:
         starts, limits, steps = [], [], []
         for span, length in zip(self.spans, array.shape.dims):

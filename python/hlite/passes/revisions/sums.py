@@ -18,7 +18,7 @@ from hlite.ir import S32, Instruction, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.ir.ops.internal import Fold
 from hlite.passes.graphs import applied, converted
-from hlite.passes.revisions import LEAST_SIZE_WORTH_NARROWING, LEAST_SIZE_WORTH_UPDATING, UPDATES
+from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING, UPDATES, is_result_of_switch
 from hlite.passes.revisions.drafts import (
     computed,
     count_uses,
@@ -29,11 +29,11 @@ from hlite.passes.revisions.drafts import (
     reshaped,
 )
 from hlite.passes.revisions.windows import Update, Window, as_update, lie_apart
-from hlite.passes.simplify import repeated_number
 
 _ADD = ops.ELEMENTWISE["add"]
+_LEAST_SIZE_OUTSIDE_LOOPS = 4096
 _MOST_WINDOWS = 32
-_MOST_VALUES_SEARCHED = 1000
+_MOST_VALUES_SEARCHED, _DEEPEST_BRANCH = 1000, 1
 
 Contents = list[tuple[Window, Instruction]]
 
@@ -56,7 +56,7 @@ class _Signs(NamedTuple):
     doubted: Instruction | None = None
 
 
-_CLEAN = _Signs()
+_CLEAN, _ZEROS = _Signs(), _Sparse()
 
 
 def sum_in_place(top: Region) -> bool:
@@ -85,7 +85,7 @@ class _Sums:
 
     def run(self) -> bool:
         has_changed = False
-        least = LEAST_SIZE_WORTH_UPDATING if self._is_repeated else LEAST_SIZE_WORTH_NARROWING
+        least = LEAST_SIZE_WORTH_UPDATING if self._is_repeated else _LEAST_SIZE_OUTSIDE_LOOPS
         for value in self._region.instructions:
             op = value.op
             if type(op) is Loop:
@@ -111,9 +111,7 @@ class _Sums:
         return signs if signs and (signs.doubted is None or signs.doubted in self._state) else None
 
     def _sparse_of(self, value: Instruction) -> _Sparse | None:
-        if repeated_number(value) == 0 and _is_constant_but_negative_zero(value):
-            return _Sparse()
-        return self._sparse.get(value)
+        return _ZEROS if is_positive_zero(value) else self._sparse.get(value)
 
     def _note(self, value: Instruction, update: Update) -> None:
         array, window, values, combiner = update
@@ -124,7 +122,7 @@ class _Sums:
                 self._signs[value] = signs
         if (sparse := self._sparse_of(array)) is not None and len(sparse.windows) < _MOST_WINDOWS:
             contents = None
-            if not sparse.windows and not window.may_repeat:
+            if combiner and not sparse.windows and not window.may_repeat:
                 made = values if combiner == "second" else computed(combiner, 0, values)
                 contents = [(window, made)]
             steps = (*sparse.steps, update.applied_to)
@@ -136,6 +134,10 @@ class _Sums:
         if not known:
             return False
         self._signs[value] = min(known, key=lambda s: (s.doubted is not None, len(s.windows)))
+        for y, term in ((a, b), (b, a)):
+            if is_positive_zero(term) and self._signs_of(y) == _CLEAN:
+                replace(value, y)
+                return True
         choices = [(y, term) for y, term in ((a, b), (b, a)) if self._can_add(term, y)]
         if not choices:
             return False
@@ -192,8 +194,10 @@ class _Sums:
         return contents
 
     def _is_clean_result(self, value: Instruction, op: ops.GetTupleElement) -> bool:
-        loop = value.operands[0].op
-        return type(loop) is Loop and self._signs.get(loop.body.parameters[op.index]) == _CLEAN
+        source = value.operands[0].op
+        if type(source) is Switch:
+            return all(self._signs_of(x.results[op.index]) == _CLEAN for x in source.branches)
+        return type(source) is Loop and self._signs.get(source.body.parameters[op.index]) == _CLEAN
 
     def _loop(self, value: Instruction, op: Loop) -> bool:
         body, count = op.body, len(op.body.parameters)
@@ -201,7 +205,7 @@ class _Sums:
             if each.shape.size >= LEAST_SIZE_WORTH_UPDATING:
                 if self._signs_of(first) == _CLEAN and _is_clean_if(each, result):
                     self._signs[each] = _CLEAN
-                elif each.shape.size >= LEAST_SIZE_WORTH_NARROWING and each.shape.dtype.is_float:
+                elif each.shape.size >= _LEAST_SIZE_OUTSIDE_LOOPS and each.shape.dtype.is_float:
                     self._signs[each] = _Signs(doubted=each)
         inner = _Sums(body, self._signs, True, set(body.parameters))
         has_changed = inner.run()
@@ -253,12 +257,25 @@ def _has_negative_zero(values: Instruction) -> Instruction:
     )
 
 
+def _repeated_parts(value: Instruction) -> list[float]:
+    """The real and imaginary parts of the constant that every element is, if there is one."""
+    op = value.operands[0].op if type(value.op) is ops.Broadcast else value.op
+    if type(op) is not ops.Constant or op.shape.size != 1:
+        return []
+    number = complex(op.value.item())
+    return [number.real, number.imag]
+
+
 def _is_constant_but_negative_zero(value: Instruction) -> bool:
-    number = repeated_number(value)
-    return number is not None and (number != 0 or math.copysign(1, number) > 0)
+    parts = _repeated_parts(value)
+    return bool(parts) and all(x != 0 or math.copysign(1, x) > 0 for x in parts)
 
 
-def _is_clean_if(source: Instruction, value: Instruction) -> bool:
+def is_positive_zero(value: Instruction) -> bool:
+    return _repeated_parts(value) == [0, 0] and _is_constant_but_negative_zero(value)
+
+
+def _is_clean_if(source: Instruction, value: Instruction, depth: int = 0) -> bool:
     """Whether `value` has no -0 as long as `source` has none."""
     pending = [value]
     for _ in range(_MOST_VALUES_SEARCHED):
@@ -267,6 +284,10 @@ def _is_clean_if(source: Instruction, value: Instruction) -> bool:
         op = value.op
         if op is _ADD:
             pending += value.operands
+        elif type(op) is ops.GetTupleElement and is_result_of_switch(value):
+            results = [x.results[op.index] for x in nested_regions(value.operands[0].op)]
+            if depth < _DEEPEST_BRANCH and all(_is_clean_if(source, x, depth + 1) for x in results):
+                return True
         elif (update := as_update(value)) is not None:
             writes_clean = update.combiner == "second" and _is_constant_but_negative_zero(
                 update.values

@@ -1,13 +1,14 @@
 """The elements that an update writes, as a place that other arrays can be read and written at."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
-from hlite.ir import S64, Computation, Instruction, Shape, ops
+from hlite.ir import S64, Computation, DType, Instruction, Shape, ops
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.graphs import applied
-from hlite.passes.revisions.drafts import filled
+from hlite.passes.revisions.drafts import computed, filled
 
 
 class Block(NamedTuple):
@@ -33,12 +34,7 @@ class Scattered(NamedTuple):
     dims: tuple[int, ...]
     op: ops.Scatter
     indices: Instruction
-
-    @property
-    def may_repeat(self) -> bool:
-        """Whether two of its elements may be the same one of the array."""
-        alone = (self.op.index_vector_dim, *self.op.scatter_indices_batching_dims)
-        return prod([n for axis, n in enumerate(self.indices.shape.dims) if axis not in alone]) > 1
+    may_repeat: bool  # Whether two of its elements may be the same one of the array.
 
     def read(self, array: Instruction) -> Instruction:
         op = self.op
@@ -57,16 +53,23 @@ class Scattered(NamedTuple):
         return applied(gather, array, self.indices)
 
     def write(self, array: Instruction, values: Instruction) -> Instruction:
-        scalars = [applied(ops.Parameter(index, Shape(array.shape.dtype))) for index in range(2)]
-        second = Computation.from_root("second", scalars, scalars[1])
-        return applied(self.op.map_computations(lambda _: second), array, self.indices, values)
+        op = self.op
+        if simple_combiner(op.computation) != "second":
+            op = op.map_computations(lambda _: _second(array.shape.dtype))
+        return applied(op, array, self.indices, values)
+
+
+@cache
+def _second(dtype: DType) -> Computation:
+    scalars = [applied(ops.Parameter(index, Shape(dtype))) for index in range(2)]
+    return Computation.from_root("second", scalars, scalars[1])
 
 
 Window = Block | Scattered
 
 
 class Update(NamedTuple):
-    """`array`, with `values` combined into `window`. The `combiner` is a simple one."""
+    """`array`, with `values` combined into `window`. The `combiner` is "" unless it is simple."""
 
     array: Instruction
     window: Window
@@ -74,7 +77,7 @@ class Update(NamedTuple):
     combiner: str = "second"
 
     def applied_to(self, array: Instruction) -> Instruction:
-        if isinstance(self.window, Block):
+        if self.combiner == "second" or isinstance(self.window, Block):
             return self.window.write(array, self.values)
         return applied(self.window.op, array, self.window.indices, self.values)
 
@@ -86,15 +89,34 @@ def as_update(value: Instruction) -> Update | None:
         return Update(array, Block(values.shape.dims, starts), values)
     if type(op) is ops.Scatter and len(value.operands) == 3:
         array, indices, values = value.operands
-        combiner = simple_combiner(op.computation)
-        if combiner is not None and values.shape.size:
-            return Update(array, Scattered(values.shape.dims, op, indices), values, combiner)
-    if type(op) is ops.Pad and not any(op.interior) and min(op.low + op.high) >= 0:
+        alone = (op.index_vector_dim, *op.scatter_indices_batching_dims)
+        count = prod([n for axis, n in enumerate(indices.shape.dims) if axis not in alone])
+        if values.shape.size:
+            window = Scattered(values.shape.dims, op, indices, may_repeat=count > 1)
+            return Update(array, window, values, simple_combiner(op.computation) or "")
+    if type(op) is ops.Pad and min(op.low + op.high) >= 0:
         values, filler = value.operands
         if values.shape.size:
-            block = Block(values.shape.dims, [filled(low, S64) for low in op.low])
-            return Update(applied(ops.Broadcast(value.shape.dims, ()), filler), block, values)
+            array = applied(ops.Broadcast(value.shape.dims, ()), filler)
+            return Update(array, _inside_of(op, values.shape), values)
     return None
+
+
+def _inside_of(pad: ops.Pad, shape: Shape) -> Window:
+    dims, axes = shape.dims, tuple(range(shape.rank))
+    spaced = tuple([axis for axis in axes if pad.interior[axis] and dims[axis] > 1])
+    if not spaced:
+        return Block(dims, [filled(low, S64) for low in pad.low])
+    grid, entries = Shape(S64, [*[dims[axis] for axis in spaced], 1]), []
+    for axis, low in zip(axes, pad.low):
+        entry = filled(low, S64, grid.dims)
+        if axis in spaced:
+            counter = applied(ops.Iota(grid, spaced.index(axis)))
+            entry = computed("add", entry, computed("multiply", counter, pad.interior[axis] + 1))
+        entries.append(entry)
+    dense = tuple([axis for axis in axes if axis not in spaced])
+    op = ops.Scatter(dense, spaced, axes, len(spaced), _second(shape.dtype))
+    return Scattered(dims, op, applied(ops.Concatenate(len(spaced)), *entries), may_repeat=False)
 
 
 def lie_apart(a: Window, b: Window, lengths: tuple[int, ...]) -> bool:
