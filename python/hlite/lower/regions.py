@@ -13,6 +13,7 @@ from hlite.lower.order import reorder
 from hlite.lower.runs import Costs, Run, every_region, gather_runs
 from hlite.lower.sharing import share_buffers
 from hlite.lower.steps import Branch, Copy, Kernel, Step, While, origins_of
+from hlite.lower.updates import filled_by
 from hlite.lower.views import Buffer, View, dense_strides, new_view
 
 _LEAST_BYTES_WORTH_UPDATING = 1024
@@ -145,7 +146,10 @@ class RegionLowering:
             fuser.copied(view, origins[:1]) if view.buffer in arrays and not view.is_whole else view
             for view in views[updated:]
         ]
-        outputs = [fuser.copied(x, origins_of([user])) for x, (user, _) in zip(views, op.copies)]
+        outputs = [
+            new_view(x.dtype, x.dims) if copy.is_blank else fuser.copied(x, origins_of([copy.user]))
+            for x, copy in zip(views, op.copies)
+        ]
         outputs += [new_view(x.dtype, x.dims) for x in value.shape.elements[updated:]]
         fuser.add_step(Kernel(op, inputs, outputs, origins))
         for each, output in zip(op.outputs, outputs):
@@ -159,7 +163,11 @@ class RegionLowering:
         count = len(op.body.parameters)
         fuser, origins = self._fuser, origins_of([value])
         firsts = [fuser.view(operand) for operand in value.operands][:count]
-        state = self._tuples[value] = [fuser.copied(first, origins) for first in firsts]
+        filled = filled_by(value) if self._options.optimize else ()
+        state = self._tuples[value] = [
+            new_view(x.dtype, x.dims) if position in filled else fuser.copied(x, origins)
+            for position, x in enumerate(firsts)
+        ]
         given = dict(zip(op.body.parameters, state))
         condition, predicate = [], None
         if op.condition is not None:

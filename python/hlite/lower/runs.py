@@ -5,12 +5,12 @@ and has runs between the large ops inside it.
 """
 
 from collections import Counter
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from hlite.ir import F32, F64, Instruction, Op, Shape, ops
 from hlite.ir.flat import Loop, Region, nested_regions
 from hlite.ir.ops.internal import Fold
-from hlite.lower.updates import UPDATING, Updates
+from hlite.lower.updates import UPDATING, Updates, filled_by
 
 LARGEST_LITERAL = 16
 """Elements. A larger constant is likely a table to index."""
@@ -20,19 +20,31 @@ _LONGEST_BRIDGE = 8
 _LARGEST_UNROLLED_MATRIX, _LEAST_SIDE = 512, 8
 
 
+class Copied(NamedTuple):
+    """The memory in which `user` makes its result at `position`, which starts as an outer array.
+
+    It `is_blank` if those first contents do not matter. If it `is_read_first`, the ops before the
+    user read the array there too.
+    """
+
+    user: Instruction
+    position: int
+    is_blank: bool
+    is_read_first: bool
+
+
 class Run(Op):
     """The instructions of `region`, which runs about `repeats` times in a call.
 
-    Operands: the arrays that it updates, and then the `inputs`. Its first outputs start as copies
-    of the former, each for the instruction and the position of its result that `copies` gives.
-    `outputs` says which value each holds at the end, if any that is wanted. It writes those that
-    are no copies after it has read everything. `most_elements` is as in `Updates`.
+    Operands: the arrays that it updates, and then the `inputs`. Its first outputs are `copies` of
+    the former. `outputs` says which value each holds at the end, if any that is wanted. It writes
+    those that are no copies after it has read everything. `most_elements` is as in `Updates`.
     """
 
     opcode: ClassVar[str] = "scalar-program"
 
     region: Region
-    copies: tuple[tuple[Instruction, int], ...]
+    copies: tuple[Copied, ...]
     inputs: tuple[Instruction, ...]
     outputs: tuple[Instruction | None, ...]
     repeats: int
@@ -121,7 +133,8 @@ class _Gatherer:
         self._members: dict[Instruction, None] = {}
         self._waiting: dict[Instruction, None] = {}
         self._awaited: set[Instruction] = set()  # The arrays that the waiting ops read.
-        self._large_operands: set[Instruction] = set()
+        self._viewed: set[Instruction] = set()  # The arrays that the run reads through views.
+        self._holds_large = False  # Whether it needs a large array of this region.
         self._work = 0
 
     def finish(self) -> None:
@@ -156,7 +169,7 @@ class _Gatherer:
         """It goes before the run, unless that would keep a large array alive or reorder steps."""
         members, waiting = self._members, self._waiting
         takes_a_step = not each.op.is_view and type(each.op) is not ops.Constant
-        must_wait = takes_a_step and (waiting or not self._own.isdisjoint(self._large_operands))
+        must_wait = takes_a_step and (waiting or self._holds_large)
         with_parts = [each, *self._parts.get(each, ())]
         if members and (must_wait or any(x in members or x in waiting for x in each.operands)):
             waiting.update(dict.fromkeys(with_parts))
@@ -177,7 +190,9 @@ class _Gatherer:
         self._work += work
         for operand in each.operands:
             if operand.shape.size > self._updates.most_elements:
-                self._large_operands.add(operand)
+                self._holds_large |= operand in self._own
+                if (base := self._updates.base(operand)) is not operand:
+                    self._viewed.add(base)
 
     def _would_copy(self, update: Instruction) -> bool:
         """Whether something else would need an array after the open run has updated it."""
@@ -187,8 +202,7 @@ class _Gatherer:
                 continue
             if array in self._members and not updates.is_last_use(self._region, update, array):
                 return True
-            views = (x for x in self._large_operands if x is not array)
-            if array in self._awaited or array in map(updates.base, views):
+            if array in self._awaited or array in self._viewed:
                 return True
         return False
 
@@ -209,31 +223,34 @@ class _Gatherer:
         results = [each for each in members if self._uses[each] > uses.get(each, 0)]
         region = Region([], members, results)
         # Each update of an outer array has a copy of it to work on.
-        copies: list[tuple[Instruction, int]] = []
+        copies: list[Copied] = []
         arrays: list[Instruction] = []
         held_in: dict[Instruction, int] = {}
         for each in members:
-            for position, array in updates.sources(each).items():
+            if not (sources := updates.sources(each)):
+                continue
+            filled = filled_by(each)
+            parts = {getattr(x.op, "index", 0): x for x in self._parts.get(each, [each])}
+            for position, array in sources.items():
+                is_last_use, is_blank = updates.is_last_use(region, each, array), position in filled
                 if not is_member(array):
                     copy = len(copies)
-                    copies.append((each, position))
+                    copies.append(Copied(each, position, is_blank, is_last_use and not is_blank))
                     arrays.append(array)
-                elif array in held_in and updates.is_last_use(region, each, array):
+                elif array in held_in and is_last_use:
                     copy = held_in[array]
                 else:
                     continue
-                for result in self._parts.get(each, [each]):
-                    if getattr(result.op, "index", 0) == position:
-                        held_in[result] = copy
+                if position in parts:
+                    held_in[parts[position]] = copy
         outputs: list[Instruction | None] = [None] * len(copies)
         for each in results:
             if each in held_in:
                 outputs[held_in[each]] = each
             else:
                 outputs.append(each)
-        for array, (user, _) in zip(arrays, copies):
-            # What comes before the update reads the copy.
-            uses[array] -= uses[array] if updates.is_last_use(region, user, array) else 1
+        for array, copied in zip(arrays, copies):
+            uses[array] -= uses[array] if copied.is_read_first else 1
         inputs = [
             x
             for x, count in uses.items()

@@ -42,7 +42,8 @@ def _is_needless(step: Step) -> bool:
 def _may_overwrite(step: Step, home: Buffer, output: View) -> bool:
     """Whether `step` reads each element of `home` just before it writes that of `output`."""
     if type(step) is Kernel and type(step.op) is Run:
-        return output.is_whole and not any(view.buffer.home is home for view in step.outputs)
+        is_written_last = output not in step.outputs[: len(step.op.copies)]
+        return is_written_last and not any(view.buffer.home is home for view in step.outputs)
     if type(step) is not Fusion or not output.is_whole or home.size != output.buffer.size:
         return False
     for view in (*step.inputs, *step.outputs):

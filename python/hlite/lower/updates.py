@@ -1,8 +1,9 @@
 """Which arrays a scalar program may update in place. These are pure functions of the graph."""
 
+from collections import Counter
 from collections.abc import Container, Mapping
 
-from hlite.ir import Instruction, ops, post_order
+from hlite.ir import S32, S64, Instruction, Shape, ops, post_order
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 
 _LEAST_KEPT_IN_MEMORY = 17
@@ -17,6 +18,53 @@ def is_constant(value: Instruction) -> bool:
     while value.op.is_view:
         value = value.operands[0]
     return type(value.op) is ops.Constant
+
+
+def counts_up(parameter: Instruction, result: Instruction) -> bool:
+    """Whether a trip of a loop adds one to this part of its state."""
+    if parameter.shape not in (Shape(S32), Shape(S64)) or result.opcode != "add":
+        return False
+    return result.operands[0] is parameter and _integer(result.operands[1]) == 1
+
+
+def _integer(value: Instruction) -> int | None:
+    return int(value.op.value) if type(value.op) is ops.Constant else None
+
+
+def _on_counter(index: Instruction, counters: Container[Instruction]) -> tuple[int, int] | None:
+    """The sign and the offset of an index that is a counter, or a constant less one."""
+    offset = 0
+    while index.opcode == "subtract" and (number := _integer(index.operands[1])) is not None:
+        index, offset = index.operands[0], offset - number
+    if index.opcode == "subtract" and (number := _integer(index.operands[0])) is not None:
+        return (-1, offset + number) if index.operands[1] in counters else None
+    return (1, offset) if index in counters else None
+
+
+def filled_by(loop: Instruction) -> set[int]:
+    """The parts of a loop's state whose first contents do not matter, as a scan's outputs are.
+
+    Each trip writes another row of them, the trips are as many as the rows, and nothing reads one.
+    """
+    op = loop.op
+    if type(op) is not Loop or op.trip_count is None or op.trip_count >= 1 << 31:
+        return set()
+    body, last, found = op.body, op.trip_count - 1, set()
+    state = [*zip(loop.operands, body.parameters, body.results)]
+    counters = {x for first, x, result in state if counts_up(x, result) and _integer(first) == 0}
+    uses: Counter[Instruction] | None = None
+    for position, (_, array, result) in enumerate(state):
+        if type(result.op) is not ops.DynamicUpdateSlice or result.operands[0] is not array:
+            continue
+        _, row, index, *_ = result.operands
+        dims, is_each_row = array.shape.dims, _on_counter(index, counters) in ((1, 0), (-1, last))
+        if is_each_row and dims[0] == last + 1 and row.shape.dims == (1, *dims[1:]):
+            uses = uses or Counter(
+                [*body.results, *[x for y in body.instructions for x in y.operands]]
+            )
+            if uses[array] == uses[result] == 1:
+                found.add(position)
+    return found
 
 
 class Updates:

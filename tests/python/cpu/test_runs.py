@@ -106,7 +106,10 @@ class RandomUpdates:
                 x, *arrays = repeated(
                     b, trips, lambda i, x, *xs: inner(x + i, *xs), x, *map(array, (0, 1))
                 )
-            elif kind < 0.15 and depth < 3:
+            elif kind < 0.12:
+                fill = lambda i, xs, x=x: (with_element(b, xs, i, x + i),)  # noqa: E731
+                (arrays[which],) = repeated(b, length, fill, array(which))
+            elif kind < 0.16 and depth < 3:
                 _, x, *arrays = b.while_(
                     lambda n, x, xs, _: n + (element(b, with_element(b, xs, n, x), 1 + n) & 1) < 3,
                     lambda n, *state: (n + 1, *inner(*state)),
@@ -167,6 +170,34 @@ def test_a_swap_in_a_large_array_is_done_in_place():
     module = b.build(repeated(b, 500, swap, b.parameter("s32[1000]"))[0])
     assert kinds(module) == ["scalar-program"]
     assert hlite.compile(module)(np.arange(1000, dtype=np.int32)).tolist() == [*range(999, -1, -1)]
+
+
+FILLS = {
+    # name: (first count, trips, the row for a count, whether the first contents are needless)
+    "upwards": (0, 300, lambda i: i, True),
+    "downwards": (0, 300, lambda i: 300 - i - 1, True),
+    "too_few_trips": (0, 299, lambda i: i, False),
+    "from_one": (1, 300, lambda i: i, False),
+    "shifted": (0, 300, lambda i: i - 1, False),
+    "downwards_from_past_the_end": (0, 300, lambda i: 300 - i, False),
+}
+
+
+@pytest.mark.parametrize("width", [1, 300])
+@pytest.mark.parametrize("name", FILLS)
+def test_an_array_that_a_loop_fills_is_not_set_before_it(name, width):
+    (first, trips, row, is_needless), b = FILLS[name], hlite.Builder("f")
+    rows = b.parameter(f"s32[300,{width}]")
+
+    def body(i, xs):
+        return i + 1, b.dynamic_update_slice(xs, b.broadcast(i, (1, width)), [row(i), i * 0])
+
+    module = b.build(
+        b.while_(lambda i, _: i < first + trips, body, (b.constant(np.int32(first)), rows))
+    )
+    read = {view.buffer.argument for step in steps_of(module) for view in step.inputs}
+    assert (0 not in read) == is_needless
+    assert_engines_agree(module, np.full(rows.dims, -5, np.int32))
 
 
 def test_a_large_op_in_a_loop_is_a_step_between_two_programs_that_copy_nothing():

@@ -12,6 +12,7 @@ from hlite.kernel.body import Block, Repeat
 from hlite.kernel.primitives import primitive
 from hlite.kernel.scalar.arrays import Array, Index
 from hlite.lower.runs import repeats_inside
+from hlite.lower.updates import counts_up, filled_by
 
 if TYPE_CHECKING:
     from hlite.kernel.scalar.translator import Translator
@@ -25,8 +26,9 @@ _LONGEST_TEST_WRITTEN_TWICE = 24
 
 def loop(t: Translator, op: Loop, each: Instruction) -> list[Array]:
     in_memory = t.updates.sources(each)
+    filled = filled_by(each)
     firsts = [
-        t.target(each, position) if position in in_memory else t.values[first]
+        t.target(each, position, position in filled) if position in in_memory else t.values[first]
         for position, first in enumerate(each.operands[: len(op.body.parameters)])
     ]
     if not in_memory and _is_worth_unrolling(op, t.repeats):
@@ -101,7 +103,7 @@ def _loop_counted(
     """Counts the trips in the loop's own counter, if it has one."""
     body, trips, trip = t.body, op.trip_count or 0, Block()
     for position, parameter in enumerate(op.body.parameters):
-        if _counts_up(parameter, op.body.results[position]) and trips < 1 << 31:
+        if counts_up(parameter, op.body.results[position]) and trips < 1 << 31:
             counter, first = state[position], firsts[position]
             break
     else:
@@ -135,13 +137,6 @@ def counting(t: Translator, count: int, most_at_once: int) -> Iterator[tuple[Ind
         body.assign(counter, t.apply(_ADD, S32, counter, [body.integer(at_once, S32)]))
         again = t.apply(ops.Compare("NE"), S32, counter, [body.integer(count, S32)])
     body.add(Repeat([trip]), (), again)
-
-
-def _counts_up(parameter: Instruction, result: Instruction) -> bool:
-    if parameter.shape not in (Shape(S32), Shape(S64)) or result.op != _ADD:
-        return False
-    counter, step = result.operands
-    return counter is parameter and isinstance(step.op, ops.Constant) and step.op.value == 1
 
 
 def switch(t: Translator, op: Switch, each: Instruction) -> list[Array]:

@@ -30,11 +30,11 @@ def translate_function(region: Region, machine: Machine) -> Function:
 def translate_run(t: Translator, run: Run) -> Body:
     """Its arrays are those of the run's step. It writes the last outputs after all its reads."""
     memory, outputs = t.memory, []
-    for user, position in run.copies:
+    for user, position, _, is_read_first in run.copies:
         array = t.updates.sources(user)[position]
         outputs.append(memory.add_output(array.shape))
         t.copies[user, position] = outputs[-1]
-        if t.updates.is_last_use(run.region, user, array):
+        if is_read_first:
             t.values[array] = outputs[-1]
     outputs += [memory.add_output(x.shape) for x in run.outputs[len(outputs) :] if x]
     t.values.update({each: memory.add_input(each.shape) for each in run.inputs})

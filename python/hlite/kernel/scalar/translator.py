@@ -129,7 +129,7 @@ class Translator:
             return Array(shape, known)
         return Array(shape, self.body.follow_all(recipe(op, dtype), operands))
 
-    def target(self, user: Instruction, position: int = 0) -> Array:
+    def target(self, user: Instruction, position: int = 0, may_be_blank: bool = False) -> Array:
         """Memory that holds one of an instruction's `Updates.sources`, and is its to overwrite."""
         if (user, position) in self.copies:
             return self.copies[user, position]
@@ -141,7 +141,7 @@ class Translator:
             and self.updates.is_last_use(self._region, user, source)
         ):
             return Array(array.shape, None, array.place)
-        return self.memory.copied(array)
+        return self.memory.add_local(array.shape) if may_be_blank else self.memory.copied(array)
 
     def variable(self, shape: Shape) -> Array:
         self.memory.check_size(shape)
