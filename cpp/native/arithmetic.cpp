@@ -382,6 +382,10 @@ Meaning::Reach Meaning::reach() const {
     return vectors_if(lane != Lane::u32 && lane != Lane::s64 && result != Lane::s64);
   }
   if (is_float(lane)) return operation == remainder ? kNowhere : kVectors;
+  // Only fusions have these on bytes and 16 bits, and their own loops fill a vector with them.
+  const bool is_shift = operation == shift_left || operation == shift_right_logical ||
+                        operation == shift_right_arithmetic;
+  if (width < 4 && (is_shift || operation == mulhi)) return kNowhere;
   switch (operation) {
     case divide:
     case remainder:

@@ -222,7 +222,17 @@ def stack(p, x):
     cut = p.choose.randint(0, x.shape.rank)
     layer = ops.Reshape((*x.shape.dims[:cut], 1, *x.shape.dims[cut:]))
     layers = [x, *(p.value(x.shape) for _ in range(p.choose.randint(1, 3)))]
+    layers = [apply("maximum", x, each) if p.choose.chance(0.6) else each for each in layers]
     return make(ops.Concatenate(cut), *(make(layer, each) for each in layers))
+
+
+def interleave(p, x):
+    x = p.at_least(x, 1)
+    axis, none = p.choose.randrange(x.shape.rank), (0,) * x.shape.rank
+    gaps = (*none[:axis], 1, *none[axis + 1 :])
+    evens = make(ops.Pad(none, gaps, gaps), x, p.like(x, ()))
+    odds = make(ops.Pad(gaps, none, gaps), p.value(x.shape), p.like(x, ()))
+    return apply("add", *p.choose.shuffled([evens, odds]))
 
 
 def repeat(p, x):
@@ -252,14 +262,15 @@ def divide_by_constant(p, x):
     x = make(ops.Convert(p.choose.choice([x.shape.dtype, p.choose.index_type()])), x)
     number = p.choose.choice([0, 1, -1, 2, 3, -7, 7, 10, 64, 641, 2**31 - 1, -(2**31)])
     divisor = repeated(make(ops.Convert(x.shape.dtype), constant(number)), x.shape.dims)
-    return apply(p.choose.choice(["divide", "remainder"]), x, divisor)
+    shifts = ["shift-left", "shift-right-logical", "shift-right-arithmetic"]
+    return apply(p.choose.choice(["divide", "remainder", p.choose.choice(shifts)]), x, divisor)
 
 
 _COMPUTING = [
     *[programs.elementwise, programs.elementwise, programs.view] * 2,
     *[programs.convert, regroup, repeat, gather_elements, divide_by_constant],
 ]
-_JOINS = [programs.concatenate, programs.pad, shifted, stack]
+_JOINS = [programs.concatenate, programs.pad, shifted, stack, interleave]
 TAKING = [
     *_COMPUTING * 2,
     *_JOINS,

@@ -5,28 +5,37 @@
 namespace hlite::elementwise {
 namespace {
 
-// The 64-bit products of the even 32-bit lanes. GCC does not find the instructions for it.
-template <class V, class Pairs = Vec<uint64_t, kLanesOf<V> / 2>>
-HLITE_INLINE Pairs even_products(V x, V y) {
+template <class V>
+using Pairs = Vec<math::UnsignedOfSize<2 * sizeof(ElementOf<V>)>, kLanesOf<V> / 2>;
+
+// The whole products of the even lanes. GCC does not find the instructions for 32-bit lanes.
+template <class V>
+HLITE_INLINE Pairs<V> even_products(V x, V y) {
   constexpr bool kSigned = math::kIsSigned<V>;
+  constexpr int kBits = math::kLaneBits<V>;
 #if defined(__AVX512F__)
-  return (Pairs)(kSigned ? _mm512_mul_epi32((__m512i)x, (__m512i)y)
-                         : _mm512_mul_epu32((__m512i)x, (__m512i)y));
-#elif defined(__AVX2__) && HLITE_VECTOR_BYTES == 32
-  return (Pairs)(kSigned ? _mm256_mul_epi32((__m256i)x, (__m256i)y)
-                         : _mm256_mul_epu32((__m256i)x, (__m256i)y));
-#else
-  using Wide = std::conditional_t<kSigned, math::Signed<Pairs>, Pairs>;
-  return (Pairs)(((Wide)((Pairs)x << 32) >> 32) * ((Wide)((Pairs)y << 32) >> 32));
+  if constexpr (kBits == 32 && sizeof(V) == 64) {
+    return (Pairs<V>)(kSigned ? _mm512_mul_epi32((__m512i)x, (__m512i)y)
+                              : _mm512_mul_epu32((__m512i)x, (__m512i)y));
+  }
 #endif
+#if defined(__AVX2__)
+  if constexpr (kBits == 32 && sizeof(V) == 32) {
+    return (Pairs<V>)(kSigned ? _mm256_mul_epi32((__m256i)x, (__m256i)y)
+                              : _mm256_mul_epu32((__m256i)x, (__m256i)y));
+  }
+#endif
+  using Wide = std::conditional_t<kSigned, math::Signed<Pairs<V>>, Pairs<V>>;
+  const auto even = [](V lanes) { return (Pairs<V>)((Wide)((Pairs<V>)lanes << kBits) >> kBits); };
+  return even(x) * even(y);
 }
 
-// The high half of the product of 32-bit lanes.
+// The high half of the product of lanes of up to 32 bits.
 template <class V>
 HLITE_INLINE V multiply_high(V x, V y) {
-  using Pairs = Vec<uint64_t, kLanesOf<V> / 2>;
-  const Pairs odd = even_products((V)((Pairs)x >> 32), (V)((Pairs)y >> 32));
-  return (V)(even_products(x, y) >> 32 | (odd & ~uint64_t{0} << 32));
+  constexpr int kBits = math::kLaneBits<V>;
+  const Pairs<V> odd = even_products((V)((Pairs<V>)x >> kBits), (V)((Pairs<V>)y >> kBits));
+  return (V)(even_products(x, y) >> kBits | odd >> kBits << kBits);
 }
 
 template <class T>
@@ -52,7 +61,13 @@ void add_by_sign(Table& table) {
 
 template <class U, class Shift>
 void add_shift(Table& table, const char* name, Shift shift) {
-  table.light<U, U>({name, kWidthName<U>}, shift);
+  if constexpr (sizeof(U) >= 4) {
+    table.light<U, U>({name, kWidthName<U>}, shift);
+  } else {  // Only single values come here. Arrays of amounts are widened.
+    table.per_element<U, U>({name, kWidthName<U>}, 1, [](U x, U amount) -> U {
+      return Shift{}(splat<Vec<U, 16 / sizeof(U)>>(x), amount)[0];
+    });
+  }
   table.light<U, Scalar<U>>({name, kWidthName<U>},
                             [](auto x, auto amount) { return Shift{}(x, amount[0]); });
 }
@@ -70,10 +85,13 @@ void add_loops(Table& table) {
   table.light<U>({"negate", width}, HLITE_CALL(op::negate));
   table.light<U>({"not", width}, HLITE_CALL(op::bitwise_not));
   table.light<S>({"abs", kTypeName<S>}, HLITE_CALL(op::abs));
-  if constexpr (sizeof(U) >= 4) {
-    add_shift<U>(table, "shift_left", HLITE_CALL(op::shift_left));
-    add_shift<U>(table, "shift_right_logical", HLITE_CALL(op::shift_right_logical));
-    add_shift<U>(table, "shift_right_arithmetic", HLITE_CALL(op::shift_right_arithmetic));
+  add_shift<U>(table, "shift_left", HLITE_CALL(op::shift_left));
+  add_shift<U>(table, "shift_right_logical", HLITE_CALL(op::shift_right_logical));
+  add_shift<U>(table, "shift_right_arithmetic", HLITE_CALL(op::shift_right_arithmetic));
+  if constexpr (sizeof(U) < 4) {
+    table.light<U, U>({"mulhi", kTypeName<U>}, HLITE_CALL(multiply_high));
+    table.light<S, S>({"mulhi", kTypeName<S>}, HLITE_CALL(multiply_high));
+  } else {
     table.per_element<U>({"count_leading_zeros", width}, 1,
                          [](U x) -> U { return std::countl_zero(x); });
     table.per_element<U>({"popcnt", width}, 1, [](U x) -> U { return std::popcount(x); });

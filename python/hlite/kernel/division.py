@@ -1,4 +1,4 @@
-"""Division of 32- and 64-bit integers by a constant, as a recipe."""
+"""Division of integers of whole bytes by a constant, as a recipe."""
 
 from functools import lru_cache
 

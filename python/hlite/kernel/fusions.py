@@ -1,19 +1,19 @@
 """A fusion's expression graph as a body."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from hlite.ir import S32, S64
-from hlite.ir.ops import ELEMENTWISE, Broadcast, Convert, Iota
+from hlite.ir import S32, S64, Op
+from hlite.ir.ops import Broadcast, Convert, Iota
 from hlite.ir.ops.internal import Fold, LookUp, total_dtype
 from hlite.kernel.body import Body, Index, Load, Shortcut, Spread, Total
 from hlite.kernel.primitives import Primitive
-from hlite.kernel.recipes import recipe
+from hlite.kernel.recipes import Application, recipe
 from hlite.lower.pieces import Assemble
-from hlite.lower.steps import Fusion, Node
+from hlite.lower.steps import Fusion
 
-_DIVISIONS = frozenset({ELEMENTWISE["divide"], ELEMENTWISE["remainder"]})
-_LEAST_SIZE_WORTH_SHORTCUTS = 16
+OwnRecipes = Callable[[Fusion, Op, tuple[int, ...]], Sequence[Application] | None]
+"""A device's own recipe for an op on some nodes of a fusion, if it has one."""
 
 
 class FusedBody(NamedTuple):
@@ -28,7 +28,9 @@ class FusedBody(NamedTuple):
 
 
 def translate_fusion(
-    fusion: Fusion, shortcuts: Mapping[Primitive, Shortcut] | None = None
+    fusion: Fusion,
+    shortcuts: Mapping[Primitive, Shortcut] | None = None,
+    on_integers: OwnRecipes | None = None,
 ) -> FusedBody:
     body, nodes = Body(shortcuts), fusion.nodes
     values: list[int] = []
@@ -50,23 +52,12 @@ def translate_fusion(
             counter = S32 if op.shape.size < 1 << 31 else S64
             value = body.apply(Convert(dtype), counter, body.define(Index(), counter))
         else:
-            sources = [values[x] for x in operands]
-            if shortcuts and dtype.is_integer and op in _DIVISIONS:
-                sources[1] = _as_constant(body, fusion, nodes[operands[1]]) or sources[1]
-            value = body.follow(recipe(op, nodes[operands[-1]].dtype), sources)
+            applications = (
+                on_integers(fusion, op, operands) if on_integers and dtype.is_integer else None
+            )
+            applications = applications or recipe(op, nodes[operands[-1]].dtype)
+            value = body.follow(applications, [values[x] for x in operands])
         values.append(value)
         if is_folded:
             folded.update(range(first, len(body.dtypes)))
     return FusedBody(body, [values[root] for root in fusion.roots], folded)
-
-
-def _as_constant(body: Body, fusion: Fusion, node: Node) -> int | None:
-    """If the node loads one constant for every element. It is never the body's first value."""
-    if node.op is not None:
-        return None
-    view = fusion.inputs[node.operands[0]]
-    array = view.buffer.constant
-    if array is None or view.shift or any(view.strides) or view.size < _LEAST_SIZE_WORTH_SHORTCUTS:
-        return None
-    first, skipped = divmod(view.offset, array.itemsize)
-    return body.constant(array.flat[first : first + 1].tobytes()[skipped:][: view.dtype.itemsize])

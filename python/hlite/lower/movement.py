@@ -72,11 +72,12 @@ class Mover:
                 corner[op.axis] += piece.shape.dims[op.axis]
             return Pieces(value.shape.dims, placed)
         result, origins = new_view(value.shape.dtype, value.shape.dims), origins_of([value])
-        start = 0
+        start, pieces = 0, []
         for piece in value.operands:
             length = piece.shape.dims[op.axis]
-            self._fuser.write(piece, result.narrowed(op.axis, start, length), origins)
+            pieces.append((piece, result.narrowed(op.axis, start, length)))
             start += length
+        self._fuser.write_all(pieces, origins)
         return result
 
     def pad(self, value: Instruction, op: ops.Pad) -> View | Pieces:

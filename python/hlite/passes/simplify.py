@@ -262,6 +262,29 @@ def drop_identity(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> In
 
 
 @rewrite(Elementwise)
+def interleave(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
+    """pad(a) + pad(b) -> stack(a + filler, filler + b), where each fills the gaps of the other.
+
+    That is how an associative scan joins its even and odd elements.
+    """
+    if op.opcode != "add" or type(xs[0].op) is not Pad or type(xs[1].op) is not Pad:
+        return None
+    evens, odds = xs[::-1] if any(xs[0].op.low) else xs
+    gaps, (a, a_filler), (b, b_filler) = xs[0].op.interior, evens.operands, odds.operands
+    none = (0,) * len(gaps)
+    if sum(gaps) != 1 or (evens.op, odds.op) != (Pad(none, gaps, gaps), Pad(gaps, none, gaps)):
+        return None
+    if shape.rank == limits.MAX_RANK or not shape.size == 2 * a.shape.size == 2 * b.shape.size:
+        return None
+    axis, dims = gaps.index(1) + 1, a.shape.dims
+    layers = [
+        e.reshape(e.elementwise("add", x, e.fill(filler, dims)), (*dims[:axis], 1, *dims[axis:]))
+        for x, filler in ((a, b_filler), (b, a_filler))
+    ]
+    return e.reshape(e.emit(Concatenate(axis), *layers), shape.dims)
+
+
+@rewrite(Elementwise)
 def avoid_division(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
     """x / 2**k -> x * 2**-k. Both round the same exact value."""
     if (

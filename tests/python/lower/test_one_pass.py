@@ -26,6 +26,7 @@ ONE_PASS = {
     "padded_stencil": laplacian,
     "reflected_edges": lambda xp, u: -xp.pad(u, ((0, 0), (2, 2), (3, 3)), "reflect")[:, ::-1, ::2],
     "stack": lambda xp, u: xp.stack([u, u[::-1], u], -1) * 2,
+    "stack_of_results": lambda xp, u: xp.stack([(u * u) >> 1, (u * u) // 3, (u * u) << 2], -1),
     "sum_of_a_concatenation": lambda xp, u: xp.concatenate([u, u[:, :, :5]], 2).max(2),
     "elements": lambda xp, u: u[u % 5, 3, (u + 1) % 7] + u,
     "repeats": lambda xp, u: u.repeat(2, 1).repeat(3, 2),

@@ -22,7 +22,7 @@ from hlite.cpu.fusion.code import (
     Code,
     Value,
 )
-from hlite.cpu.fusion.shortcuts import SHORTCUTS, with_folds_of_bytes
+from hlite.cpu.fusion.shortcuts import SHORTCUTS, by_constant, with_folds_of_bytes
 from hlite.cpu.fusion.strips import Strips, choose_strips
 from hlite.ir import PRED, U8, DType
 from hlite.ir.ops.internal import LookUp
@@ -38,10 +38,11 @@ from hlite.plan.schema.fusion import Assembly, Level, Part, Piece
 def select_instructions(fusion: Fusion) -> Code:
     inputs = [view.collapsed() for view in fusion.inputs]
     targets = [view.collapsed() for view in fusion.outputs]
-    code = Code(choose_strips(fusion, inputs, targets))
     if fusion.geometry.folded > 1:
         fusion = with_folds_of_bytes(fusion)
-    body, results, folded = translate_fusion(fusion, SHORTCUTS)
+    body, results, folded = translate_fusion(fusion, SHORTCUTS, by_constant)
+    least_width = 4 if any(dtype.itemsize >= 4 for dtype in body.dtypes) else 2
+    code = Code(choose_strips(fusion, inputs, targets, least_width))
     loaded: dict[int, View] = {}
     chosen = {x: code.add(_constant(bits, body.dtypes[x])) for x, bits in body.constants.items()}
     for op, (result,), sources in body.statements:

@@ -4,29 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hlite.ir import C64, C128, F32, PRED, S32, S64, U8, U32, U64, integer_dtype
+from hlite.ir import C64, C128, F32, PRED, U8, U32, U64, Op
 from hlite.ir.ops import Convert
 from hlite.ir.ops.internal import Fold
 from hlite.kernel.body import Body, Shortcut
 from hlite.kernel.division import division_by
 from hlite.kernel.primitives import Primitive, primitive
+from hlite.kernel.recipes import Application
 from hlite.kernel.shortcuts import ROUND_TRIPS
 from hlite.lower.steps import Fusion, Node
 
+_LEAST_SIZE_WORTH_RECIPES = 16
 _ON_PREDS = {"and": "minimum", "or": "maximum"}
 
 
-def _divide_by_constant(body: Body, divide: Primitive, operands: Sequence[int]) -> int | None:
-    dtype, source = divide.result, body.definition(operands[0])[0]
-    is_natural = source is not None and source.name.startswith("extend.u")
-    divisor = body.known_integer(operands[1], dtype) or 0
-    applications = division_by(divide.operation, dtype, divisor, is_natural)
-    return None if applications is None else body.follow(applications, operands)
+def by_constant(fusion: Fusion, op: Op, operands: tuple[int, ...]) -> Sequence[Application] | None:
+    """Divides integers by a constant without dividing, and shifts small ones without widening."""
+    is_division = op.opcode in ("divide", "remainder")
+    if not is_division and not op.opcode.startswith("shift"):
+        return None
+    dtype = fusion.nodes[operands[1]].dtype
+    if dtype.bits < 8 or (dtype.bits >= 32 and not is_division):
+        return None
+    if (number := _constant(fusion, fusion.nodes[operands[1]])) is None:
+        return None
+    if is_division:
+        return division_by(op.opcode, dtype, number, False)
+    return [Application(primitive(op.opcode.replace("-", "_"), dtype), (0, 1))]
 
 
-def _extend_constant(body: Body, extend: Primitive, operands: Sequence[int]) -> int | None:
-    number = body.known_integer(operands[0], extend.operands[0])
-    return None if number is None else body.integer(number, extend.result)
+def _constant(fusion: Fusion, node: Node) -> int | None:
+    """The integer that the node loads for each of many elements, if it does."""
+    if node.op is not None:
+        return None
+    view = fusion.inputs[node.operands[0]]
+    array = view.buffer.constant
+    if array is None or view.shift or any(view.strides) or view.size < _LEAST_SIZE_WORTH_RECIPES:
+        return None
+    first, skipped = divmod(view.offset, array.itemsize)
+    return int(
+        np.frombuffer(array.flat[first : first + 1].tobytes(), view.dtype.numpy, 1, skipped)[0]
+    )
 
 
 def _part(body: Body, part: Primitive, operands: Sequence[int]) -> int | None:
@@ -48,16 +66,6 @@ def _conjugate(body: Body, _: Primitive, operands: Sequence[int]) -> int | None:
 
 SHORTCUTS: dict[Primitive, Shortcut] = {
     **ROUND_TRIPS,
-    **{
-        primitive(operation, dtype): _divide_by_constant
-        for operation in ("divide", "remainder")
-        for dtype in (S32, U32, S64, U64)
-    },
-    **{
-        primitive("extend", integer_dtype(bits, signed=signed), U32): _extend_constant
-        for bits in (8, 16)
-        for signed in (False, True)
-    },
     **{primitive(part, dtype): _part for part in ("real", "imag") for dtype in (C64, C128)},
     primitive("complex", F32): _conjugate,
 }
@@ -66,6 +74,11 @@ SHORTCUTS: dict[Primitive, Shortcut] = {
 def with_folds_of_bytes(fusion: Fusion) -> Fusion:
     """The extremes of bytes, which `all` and `any` are, need not be widened first."""
     nodes = [_fold_of_bytes(fusion.nodes, node) or node for node in fusion.nodes]
+    used = {*fusion.roots, *[x for node in nodes if node.op is not None for x in node.operands]}
+    for at, node in enumerate(nodes):
+        if at not in used and type(node.op) is Convert:  # So that strips need no room for it.
+            source = nodes[node.operands[0]].dtype
+            nodes[at] = node._replace(op=Convert(source), dtype=source)
     return Fusion(fusion.geometry, nodes, fusion.roots, fusion.inputs, fusion.outputs, ())
 
 

@@ -38,11 +38,13 @@ def _even_part(length: int, most: int) -> int:
     return length if parts == 1 else -(-length // (parts * _LANE_GROUP)) * _LANE_GROUP
 
 
-def choose_strips(fusion: Fusion, inputs: Sequence[View], outputs: Sequence[View]) -> Strips:
-    """The views are the fusion's own, collapsed."""
+def choose_strips(
+    fusion: Fusion, inputs: Sequence[View], outputs: Sequence[View], least_width: int
+) -> Strips:
+    """The views are the fusion's own, collapsed. Its ops may widen elements to `least_width`."""
     outer, folded, inner = fusion.geometry
     slab = folded * inner
-    lanes = _REGISTER_BYTES // max(4, *[node.dtype.itemsize for node in fusion.nodes])
+    lanes = _REGISTER_BYTES // max(least_width, *[node.dtype.itemsize for node in fusion.nodes])
     if outer * slab <= lanes:
         return Strips(False, (outer, outer), outer * inner, outer * slab, outer * slab)
     if slab == 1:
@@ -52,14 +54,14 @@ def choose_strips(fusion: Fusion, inputs: Sequence[View], outputs: Sequence[View
         slabs = max(lanes // slab, 1)
         period = outer if slabs > 1 else 1
         return Strips(False, (outer, slabs), slabs * inner, slabs * slab, period * slab)
-    return _long_fold_strips(fusion)
+    return _long_fold_strips(fusion, least_width)
 
 
-def _long_fold_strips(fusion: Fusion) -> Strips:
+def _long_fold_strips(fusion: Fusion, least_width: int) -> Strips:
     (_, folded, inner), nodes, slab = fusion.geometry, fusion.nodes, fusion.geometry.slab
     if inner == 1:
         widths = [nodes[node.operands[0]].dtype.itemsize for node in nodes if type(node.op) is Fold]
-        rows = FOLD_PIECE_BYTES // min(widths)
+        rows = FOLD_PIECE_BYTES // max(min(widths), least_width)
     else:
         rows = max(_LONG_FOLD_LANES // inner, 1)
     rows = min(folded, rows - rows % FOLD_ROW_GROUP or rows)

@@ -1,6 +1,7 @@
 """What stays alive: which values of a fusion are wanted after it, and in what form."""
 
 from collections import Counter
+from collections.abc import Container
 from functools import cached_property
 
 from hlite.ir import Instruction
@@ -35,17 +36,19 @@ class Liveness:
     def has_one_use(self, value: Instruction) -> bool:
         return self._uses[value] == 1
 
-    def retire(self, members: Members) -> tuple[list[Instruction], list[Instruction]]:
+    def retire(
+        self, members: Members, roots: Container[Instruction]
+    ) -> tuple[list[Instruction], list[Instruction]]:
         """Notes that a fusion has computed `members`, and says what becomes of those still wanted.
 
-        Gives those to store, the root first, and those that stay pending, operands first.
+        Gives those to store, `roots` among them, and those that stay pending, operands first.
         """
         uses = self._uses
         stored: list[Instruction] = []
         still_pending: list[Instruction] = []
         repeatable: set[Instruction] | None = None
         for each in reversed(members):
-            if not stored:
+            if each in roots:
                 stored.append(each)
             elif uses[each] > 0:
                 if repeatable is None:

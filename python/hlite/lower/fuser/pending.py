@@ -89,7 +89,7 @@ class Fuser:
                 if members := self._gather(each):
                     if each in self._last_results and each.shape.size >= _LEAST_SIZE_JOINED:
                         members = self._with_other_results(members)
-                    self._emit(members, None)
+                    self._emit(members, {each: None})
         if value in self._pieces:
             view = self._views[value] = new_view(value.shape.dtype, value.shape.dims)
             self._write_pieces(self._pieces.pop(value), view, origins_of([value]))
@@ -99,12 +99,32 @@ class Fuser:
         """Puts `value` in `target` for one of its users; straight there, if it has no other."""
         if value in self._pending and self._liveness.has_one_use(value):
             if members := self._gather(value):
-                return self._emit(members, target)
+                return self._emit(members, {value: target})
             origins = origins_of([value])
         if value in self._pieces:
             self._write_pieces(self._pieces[value], target, origins)
         elif value.shape.size:
             self.add_step(Copy((self.view(value),), (target,), origins))
+
+    def write_all(
+        self, pieces: Sequence[tuple[Instruction, View]], origins: Sequence[Instruction]
+    ) -> None:
+        """Pieces of one size come from one fusion, which does their common work once."""
+        members: Members = {}
+        targets: dict[Instruction, View | None] = {}
+        for value, target in pieces if len(pieces) <= _MOST_RESULTS_JOINED else ():
+            size = next(iter(targets), value).shape.size
+            is_alike = value.shape.size == size >= _LEAST_SIZE_JOINED and value in self._pending
+            if is_alike and self._liveness.has_one_use(value):
+                own = self._gather(value)
+                if own and policy.is_plain(own):
+                    members |= own
+                    targets[value] = target
+        if targets:
+            self._emit(members, targets)
+        for value, target in pieces:
+            if value not in targets:
+                self.write(value, target, origins)
 
     def copied(self, source: View, origins: Sequence[Instruction]) -> View:
         """A new whole buffer with the contents of `source`."""
@@ -200,12 +220,10 @@ class Fuser:
         behind = post_order([root], lambda each: [x for x in each.operands if x in pending])
         return {each: pending[each] for each in behind if not self._become_view(each)}
 
-    def _emit(self, members: Members, target: View | None) -> None:
-        """Computes `members`, with the root in `target` if that is given."""
-        stored, still_pending = self._liveness.retire(members)
-        outputs = {each: new_view(each.shape.dtype, each.shape.dims) for each in stored}
-        if target is not None:
-            outputs[stored[0]] = target
+    def _emit(self, members: Members, roots: Mapping[Instruction, View | None]) -> None:
+        """Computes `members`, and stores each root, in the view that is given for it if any."""
+        stored, still_pending = self._liveness.retire(members, roots)
+        outputs = {x: roots.get(x) or new_view(x.shape.dtype, x.shape.dims) for x in stored}
         if self._pieces:
             for operand in [x for each in members for x in each.operands if x in self._pieces]:
                 if operand in self._pieces and not policy.can_assemble(self._pieces[operand]):
