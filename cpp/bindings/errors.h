@@ -16,7 +16,9 @@ namespace hlite {
 inline void set_error(const char* class_name, const std::string& message) {
   const pybind11::object error_class =
       pybind11::module_::import("hlite.support.errors").attr(class_name);
-  sleeping_at_exit([&] { PyErr_SetString(error_class.ptr(), message.c_str()); });
+  // It may quote a name from a damaged file.
+  const pybind11::object text = pybind11::bytes(message).attr("decode")("utf-8", "replace");
+  sleeping_at_exit([&] { PyErr_SetObject(error_class.ptr(), text.ptr()); });
 }
 
 inline void translate_error(std::exception_ptr thrown) {

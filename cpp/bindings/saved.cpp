@@ -29,7 +29,7 @@ class BufferFile {
   py::object plan(size_t position) const {
     const auto& plans = file_.index().plans;
     if (position >= plans.size() || plans[position].needs_python) return py::none();
-    const PlanSource source = file_.plan(position);
+    const UnpackedPlan source = file_.plan(position);
     std::vector<Extent> constants;
     for (const auto& constant : source.constants) constants.push_back(extent_of(constant));
     std::vector<std::pair<int, std::vector<int64_t>>> arrays;
@@ -38,8 +38,9 @@ class BufferFile {
     };
     std::ranges::for_each(plans[position].signature.parameters, add);
     std::ranges::for_each(plans[position].signature.results, add);
-    return py::make_tuple(extent_of(std::as_bytes(source.words)), constants, arrays,
-                          py::bytes(plans[position].result_shape));
+    const py::bytes words(reinterpret_cast<const char*>(source.words.data()),
+                          source.words.size() * sizeof(int64_t));
+    return py::make_tuple(words, constants, arrays, py::bytes(plans[position].result_shape));
   }
 
  private:

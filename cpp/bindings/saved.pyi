@@ -4,7 +4,7 @@ from typing import Any
 
 _Extent = tuple[int, int]
 # Its words, its constants, the type code and sizes of each argument and result, its result shape.
-_Plan = tuple[_Extent, list[_Extent], list[tuple[int, list[int]]], bytes]
+_Plan = tuple[bytes, list[_Extent], list[tuple[int, list[int]]], bytes]
 
 def build_key() -> str: ...
 

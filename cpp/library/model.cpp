@@ -96,7 +96,7 @@ void Model::require_runnable() const {
   load_kernels();
   const auto found = std::ranges::find(index.plans, true, &plan::SavedPlan::needs_python);
   if (found == index.plans.end()) return;
-  const Executable loaded(file_.plan(found - index.plans.begin()));
+  const Executable loaded(file_.plan(found - index.plans.begin()).source());
   std::string names;
   for (const std::string& name : std::set(loaded.imports().begin(), loaded.imports().end())) {
     names += (names.empty() ? "" : ", ") + name;
@@ -132,7 +132,7 @@ const Executable& Model::executable(size_t plan) const {
   if (kept) return *kept;
   RunOptions options = options_;
   options.rank = next_stream_++;
-  auto own = std::make_unique<const Executable>(file_.plan(plan), options);
+  auto own = std::make_unique<const Executable>(file_.plan(plan).source(), options);
   return loaded.compare_exchange_strong(kept, own.get()) ? *own.release() : *kept;
 }
 

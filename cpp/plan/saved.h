@@ -14,8 +14,8 @@ struct Port {
   static Port read(PlanReader& reader) { return {reader.name(), reader.name()}; }
 };
 
-// At `offset` in the file lie its words, then the offset and length of each constant, and then
-// the constants that are its own. `checksum` covers those `bytes`.
+// At `offset` in the file lie the constants that are its own. From `numbers_start` bytes on
+// come the offset and length of each constant, and then its words, all as zigzag LEB128 numbers.
 struct SavedPlan {
   Signature signature;
   std::string result_shape;
@@ -23,7 +23,7 @@ struct SavedPlan {
   int64_t offset;
   int64_t bytes;
   int64_t checksum;
-  int64_t word_count;
+  int64_t numbers_start;
   int64_t constant_count;
 
   static SavedPlan read(PlanReader& reader) {

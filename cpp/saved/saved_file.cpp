@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <string>
 
 #include "saved/checksum.h"
 
@@ -43,9 +44,26 @@ T read_at(std::span<const std::byte> bytes, size_t offset) {
 
 std::span<const int64_t> as_words(std::span<const std::byte> bytes) {
   if (reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(int64_t) != 0) {
-    throw DamagedFile("the file is damaged: a plan is not aligned");
+    throw DamagedFile("the file is damaged: its index is not aligned");
   }
   return {reinterpret_cast<const int64_t*>(bytes.data()), bytes.size() / sizeof(int64_t)};
+}
+
+// Zigzag LEB128.
+std::vector<int64_t> read_numbers(std::span<const std::byte> bytes) {
+  std::vector<int64_t> numbers;
+  numbers.reserve(bytes.size());
+  uint64_t number = 0;
+  int shift = 0;
+  for (const std::byte byte : bytes) {
+    require(shift < 64, "a number is too long");
+    number |= (static_cast<uint64_t>(byte) & 127) << shift;
+    shift += 7;
+    if (byte >= std::byte{128}) continue;
+    numbers.push_back(static_cast<int64_t>(number >> 1 ^ -(number & 1)));
+    number = shift = 0;
+  }
+  return numbers;
 }
 
 void require_intact(std::span<const std::byte> bytes, int64_t checksum, const std::string& part) {
@@ -132,25 +150,23 @@ std::span<const std::byte> SavedFile::extent(int64_t offset, int64_t bytes) cons
   return bytes_.subspan(offset, bytes);
 }
 
-PlanSource SavedFile::plan(size_t position) const {
+UnpackedPlan SavedFile::plan(size_t position) const {
   const plan::SavedPlan& saved = index_.plans.at(position);
   const auto bytes = extent(saved.offset, saved.bytes);
   require_intact(bytes, saved.checksum, "a plan");
-  const auto words = as_words(bytes);
-  if (saved.word_count > std::ssize(words) ||
-      saved.constant_count > (std::ssize(words) - saved.word_count) / 2) {
-    throw DamagedFile("the file is damaged: a plan is cut short");
-  }
-  PlanSource source{words.first(saved.word_count), {}};
-  const auto places = words.subspan(saved.word_count);
+  require(saved.numbers_start <= saved.bytes, "it starts past its end");
+  UnpackedPlan unpacked{read_numbers(bytes.subspan(saved.numbers_start)), {}};
+  std::vector<int64_t>& numbers = unpacked.words;
+  require(saved.constant_count <= std::ssize(numbers) / 2, "it has too many constants");
   for (int64_t constant = 0; constant < saved.constant_count; ++constant) {
-    source.constants.push_back(extent(places[2 * constant], places[2 * constant + 1]));
+    unpacked.constants.push_back(extent(numbers[2 * constant], numbers[2 * constant + 1]));
   }
-  PlanReader reader(source);
+  numbers.erase(numbers.begin(), numbers.begin() + 2 * saved.constant_count);
+  PlanReader reader(unpacked.source());
   if (!is_same_signature(plan::Signature::read(reader), saved.signature)) {
     throw DamagedFile("the file is damaged: a plan does not have the signature in the index");
   }
-  return source;
+  return unpacked;
 }
 
 }  // namespace hlite

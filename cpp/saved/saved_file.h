@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 #include <stdexcept>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "plan/saved.h"
 
@@ -19,6 +19,13 @@ struct DamagedFile : std::runtime_error {
 
 // A hash of all the sources that this build was made from.
 std::string_view build_key();
+
+struct UnpackedPlan {
+  std::vector<int64_t> words;
+  std::vector<std::span<const std::byte>> constants;  // In the file.
+
+  PlanSource source() const { return {words, constants}; }
+};
 
 // It trusts nothing in the file, and reads little of a large one.
 class SavedFile {
@@ -38,7 +45,7 @@ class SavedFile {
   // Empty unless the cache is current.
   const plan::SavedIndex& index() const { return index_; }
   // Throws DamagedFile or InvalidPlan. The loader has yet to check its steps.
-  PlanSource plan(size_t position) const;
+  UnpackedPlan plan(size_t position) const;
 
  private:
   struct Part {

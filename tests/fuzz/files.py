@@ -96,18 +96,22 @@ def changed_json(tree, choose):
 
 
 def changed_cache(original, cache, choose):
-    """The index ends with its last plan's offset, length, checksum and counts."""
+    """The index ends with its last plan's offset, length, checksum, start and count."""
     words = np.frombuffer(cache, np.int64)
     start, end = len(original) - len(cache), len(words) - TRAILER_BYTES // 8
     index = words[end - words[end] // 8 : end]
-    offset, length, _, word_count, constant_count = index[-5:].tolist()
-    plan = words[(offset - start) // 8 :][: word_count + 2 * constant_count]
-    target = choose.choice(
-        [index, index, index[-5:], plan, plan[word_count - 1 :], words[end:][:1]]
-    )
-    values = target.tolist()
-    mutate(choose, values)
-    target[:] = (values + [0] * len(target))[: len(target)]
+    offset, length, _, numbers_start, constant_count = index[-5:].tolist()
+    numbers = np.frombuffer(cache, np.uint8)[offset - start :][numbers_start:length]
+    if choose.chance(0.4):
+        span = choose.choice([numbers, numbers[: 4 * constant_count + 1]])
+        for _ in range(choose.choice([1, 1, 3])):
+            at = choose.randrange(len(span))
+            span[at] ^= choose.choice([1, 2, 2, 4, 128, choose.randrange(256)])
+    else:
+        target = choose.choice([index, index, index[-5:], words[end:][:1]])
+        values = target.tolist()
+        mutate(choose, values)
+        target[:] = (values + [0] * len(target))[: len(target)]
     offset, length = index[-5:-3].tolist()
     if choose.chance(0.95):
         index[-3] = zlib.crc32((original[:start] + cache)[offset : offset + length])

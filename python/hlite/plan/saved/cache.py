@@ -53,13 +53,15 @@ def _add_plan(compiled: CompiledPlan, data: Part, cache: Part) -> SavedPlan:
     for position, constant in enumerate(constants):
         if offsets[position] is None and constant.nbytes > _LARGEST_OWN_BYTES:
             offsets[position] = cache.add_array(constant)
-    block = bytearray(words.tobytes() + bytes(16 * len(constants)))
-    for position, (offset, constant) in enumerate(zip(offsets, constants)):
+    block, places = bytearray(), []
+    for offset, constant in zip(offsets, constants):
         if offset is None:
-            block += bytes(-len(block) % ALIGNMENT)
+            block += bytes(-len(block) % (ALIGNMENT if constant.nbytes >= ALIGNMENT else 16))
             offset = cache.end + len(block)
             block += bytes_of(constant).data
-        struct.pack_into("<2q", block, words.nbytes + 16 * position, offset, constant.nbytes)
+        places += offset, constant.nbytes
+    numbers_start = len(block)
+    block += _as_leb128(np.concatenate([np.array(places, np.int64), words]))
     return SavedPlan(
         compiled.signature,
         str(compiled.result_shape),
@@ -67,9 +69,17 @@ def _add_plan(compiled: CompiledPlan, data: Part, cache: Part) -> SavedPlan:
         cache.add(block),
         len(block),
         zlib.crc32(block),
-        len(words),
+        numbers_start,
         len(constants),
     )
+
+
+def _as_leb128(numbers: np.ndarray) -> bytes:
+    """Most words are small, so this makes a plan several times smaller."""
+    unsigned = (numbers << 1 ^ numbers >> 63).view(np.uint64)
+    rests = unsigned[:, None] >> np.arange(0, 64, 7, dtype=np.uint64)
+    groups = rests.astype(np.uint8) & 127 | (rests > 127).astype(np.uint8) << 7
+    return groups[(rests > 0) | (np.arange(rests.shape[1]) == 0)].tobytes()
 
 
 def read_plan(file: MappedFile, position: int, takes: Sequence[Shape]) -> tuple[Plan, Shape] | None:
@@ -85,4 +95,4 @@ def read_plan(file: MappedFile, position: int, takes: Sequence[Shape]) -> tuple[
         return None
     dtypes = {each.dtype for each in shapes}
     arrays = [file.extent(*extent) for extent in constants]
-    return Plan(file.extent(*words).view(np.int64), arrays, [], dtype_table(dtypes)), result_shape
+    return Plan(np.frombuffer(words, np.int64), arrays, [], dtype_table(dtypes)), result_shape

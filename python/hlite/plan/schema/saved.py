@@ -14,8 +14,8 @@ class Port(Record):
 
 
 class SavedPlan(Record):
-    """At `offset` in the file lie its words, then the offset and length of each constant, and then
-    the constants that are its own. `checksum` covers those `bytes`.
+    """At `offset` in the file lie the constants that are its own. From `numbers_start` bytes on
+    come the offset and length of each constant, and then its words, all as zigzag LEB128 numbers.
     """
 
     signature: Signature
@@ -24,7 +24,7 @@ class SavedPlan(Record):
     offset: Count
     bytes: Count
     checksum: Count
-    word_count: Count
+    numbers_start: Count
     constant_count: Count
 
 
