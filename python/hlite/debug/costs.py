@@ -3,7 +3,7 @@
 from math import prod
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import HostCall, Region
+from hlite.ir.flat import HostCall
 from hlite.lower.steps import Fusion, Kernel, Step
 from hlite.lower.views import View
 
@@ -30,10 +30,10 @@ def flop_count(step: Step) -> int:
     return 0
 
 
-def region_flops(region: Region) -> int:
+def part_flops(instructions: list[Instruction]) -> int:
     """Those of a part of a scalar program, without the loops and conditionals in it."""
     total = 0
-    for each in region.instructions:
+    for each in instructions:
         if each.shape.dtype.is_float or each.shape.dtype.is_complex:
             if each.opcode == "fold":
                 total += each.operands[0].shape.size

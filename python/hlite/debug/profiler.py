@@ -12,14 +12,14 @@ import numpy as np
 
 from hlite.api import Executable
 from hlite.cpu.kernels.registry import encoder
-from hlite.debug.costs import describe, flop_count, moved_bytes, region_flops
-from hlite.debug.parts import MarkedRun, sampling, shares
+from hlite.debug.costs import describe, flop_count, moved_bytes, part_flops
+from hlite.debug.parts import MarkedRun, parts_of, sampling, shares
 from hlite.debug.sites import Caller, Site
 from hlite.debug.timing import repetitions
 from hlite.debug.walker import Options, compiler, flat_arguments
 from hlite.ir import S64, Instruction, Module, Source
 from hlite.ir.ops.internal import Lap
-from hlite.lower.runs import Run, every_region
+from hlite.lower.runs import Run
 from hlite.lower.steps import Branch, Kernel, Schedule, Step, While, origins_of
 from hlite.lower.views import Buffer, View
 from hlite.plan.schema import memory
@@ -31,7 +31,7 @@ _MOST_EVENTS = 100_000
 class StepProfile(NamedTuple):
     """One step, over one call of the module. `sites` are the instructions whose work it does.
 
-    Each region of a loop or a conditional in a scalar program counts as a step of its own.
+    Each part of a scalar program, such as the body of a loop, counts as a step of its own.
     """
 
     kind: str
@@ -170,19 +170,19 @@ def _in_parts(
     whole: StepProfile, op: MarkedRun, marks: np.ndarray, samples: Counter[int], sites: "_Sites"
 ) -> Iterator[StepProfile]:
     """The program's own run first."""
-    regions = every_region(op.run.region)
-    numbers = range(op.first, op.first + len(regions))
+    parts = parts_of(op.run)
+    numbers = range(op.first, op.first + len(parts))
     counts = marks[numbers].tolist()
-    for region, runs, share in zip(
-        regions, counts, shares(regions, counts, [samples[n] for n in numbers])
-    ):
-        is_own = region is op.run.region
+    fractions = shares(map(len, parts.values()), counts, [samples[n] for n in numbers])
+    for (part, instructions), runs, fraction in zip(parts.items(), counts, fractions):
+        is_own = part is op.run.region
+        kind = part.opcode if isinstance(part, Instruction) else f"in {whole.kind}"
         yield StepProfile(
-            whole.kind if is_own else f"in {whole.kind}",
-            sites.of_all(origins_of(region.instructions)),
+            whole.kind if is_own else kind,
+            sites.of_all(origins_of(instructions)),
             runs,
-            whole.seconds * share,
-            runs * region_flops(region),
+            whole.seconds * fraction,
+            runs * part_flops(instructions),
             whole.bytes if is_own else 0,
         )
 
@@ -212,7 +212,7 @@ class _Stopwatch:
         for step in self.steps:
             if isinstance(step, Kernel) and type(step.op) is Run:
                 self.marked[step] = MarkedRun(step.op, count)
-                count += len(every_region(step.op.region))
+                count += len(parts_of(step.op))
         self.marks = np.zeros(count, np.int64)
         buffer = Buffer(self.marks.nbytes, argument=len(schedule.arguments) + 1)
         self._marks = View(buffer, S64, self.marks.shape, (1,))

@@ -46,6 +46,8 @@ class _Listing:
                 yield f"{indent}    ops: {', '.join(opcodes)}"
             if isinstance(step, Kernel) and type(step.op) is Run:
                 yield from _contents(step.op.region, indent + "    ")
+                if calls := [each.opcode for each in step.op.calls]:
+                    yield f"{indent}    calls the kernels of: {', '.join(calls)}"
             if origins := list(dict.fromkeys(f"%{each.name}" for each in step.origins if each)):
                 more = len(origins) - _ORIGINS_SHOWN
                 names = ", ".join(origins[:_ORIGINS_SHOWN])

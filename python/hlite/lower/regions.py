@@ -10,7 +10,7 @@ from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser import Fuser
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
-from hlite.lower.runs import Costs, Run, every_region, gather_runs
+from hlite.lower.runs import Costs, Run, every_region, gather_runs, handed_over
 from hlite.lower.sharing import share_buffers
 from hlite.lower.steps import Branch, Copy, Kernel, Step, While, origins_of
 from hlite.lower.updates import filled_by
@@ -151,6 +151,7 @@ class RegionLowering:
             for x, copy in zip(views, op.copies)
         ]
         outputs += [new_view(x.dtype, x.dims) for x in value.shape.elements[updated:]]
+        outputs += [new_view(x.dtype, x.dims) for call in op.calls for x in handed_over(call)]
         fuser.add_step(Kernel(op, inputs, outputs, origins))
         for each, output in zip(op.outputs, outputs):
             if each is not None:

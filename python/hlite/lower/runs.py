@@ -39,6 +39,9 @@ class Run(Op):
     Operands: the arrays that it updates, and then the `inputs`. Its first outputs are `copies` of
     the former. `outputs` says which value each holds at the end, if any that is wanted. It writes
     those that are no copies after it has read everything. `most_elements` is as in `Updates`.
+
+    Its loops leave the instructions in `calls` to their kernels. The arrays that are `handed_over`
+    for each in turn are further outputs of its step.
     """
 
     opcode: ClassVar[str] = "scalar-program"
@@ -47,6 +50,7 @@ class Run(Op):
     copies: tuple[Copied, ...]
     inputs: tuple[Instruction, ...]
     outputs: tuple[Instruction | None, ...]
+    calls: tuple[Instruction, ...]
     repeats: int
     most_elements: int
 
@@ -56,9 +60,11 @@ class Costs(Protocol):
 
     updates: Updates
     most_work: int
+    called: set[Instruction]
+    """Those inside loops and conditionals for which `work` has counted on a call."""
 
-    def by_itself(self, loop: Instruction, repeats: int) -> Updates | None:
-        """If a loop with ops too large for other runs should be a run, what is large for it."""
+    def by_itself(self, loop: Instruction, repeats: int) -> "Costs | None":
+        """If a loop with ops too large for other runs should be a run, the costs for it."""
 
     def work(self, instruction: Instruction, repeats: int) -> int | None:
         """How many elements it adds to a run, or None if it is better in a step."""
@@ -78,6 +84,11 @@ def is_literal(value: Instruction, most_elements: int) -> bool:
     while value.op.is_view and value.shape.size <= most_elements:
         value = value.operands[0]
     return type(value.op) is ops.Constant and value.shape.size <= LARGEST_LITERAL
+
+
+def handed_over(call: Instruction) -> list[Shape]:
+    """The operands of a kernel, and then its results."""
+    return [*[operand.shape for operand in call.operands], *call.shape.leaves()]
 
 
 def weights_side(op: ops.Dot, dot: Instruction) -> int | None:
@@ -211,14 +222,14 @@ class _Gatherer:
         op_count = sum([not each.op.is_view for each in members])
         has_control = any(nested_regions(each.op) for each in members if each.shape.is_tuple)
         if has_control or self._costs.is_worth_a_run(op_count, self._repeats):
-            self._placed.append(self._run_of(members, self._updates))
+            self._placed.append(self._run_of(members, self._costs))
         else:
             self._placed += members
         self._placed += self._waiting
         self._open()
 
-    def _run_of(self, members: list[Instruction], updates: Updates) -> Instruction:
-        is_member = set(members).__contains__
+    def _run_of(self, members: list[Instruction], costs: Costs) -> Instruction:
+        updates, is_member = costs.updates, set(members).__contains__
         uses = Counter([x for each in members for x in each.operands])
         results = [each for each in members if self._uses[each] > uses.get(each, 0)]
         region = Region([], members, results)
@@ -257,11 +268,14 @@ class _Gatherer:
             if count > 0 and not is_member(x) and not is_literal(x, updates.most_elements)
         ]
         shapes = [each.shape for each in (*arrays, *filter(None, outputs[len(copies) :]))]
+        inner = every_region(region)[1:] if costs.called else []
+        calls = [each for x in inner for each in x.instructions if each in costs.called]
         op = Run(
             region,
-            tuple(copies),
-            tuple(inputs),
-            tuple(outputs),
+            (*copies,),
+            (*inputs,),
+            (*outputs,),
+            (*calls,),
             self._repeats,
             updates.most_elements,
         )

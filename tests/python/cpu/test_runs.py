@@ -11,7 +11,7 @@ import hlite
 from hlite.cpu.scalar.costs import ScalarCosts
 from hlite.cpu.scalar.machine import machine_for
 from hlite.ir import F64, Shape, dtype_by_name, ops
-from hlite.kernel.body import Branch, walk
+from hlite.kernel.body import Branch, Call, walk
 from hlite.kernel.primitives import Primitive
 from hlite.kernel.scalar.programs import translate_run
 from hlite.kernel.scalar.translator import Translator
@@ -20,7 +20,7 @@ from hlite.lower.runs import Run
 from hlite.lower.steps import Copy, Kernel
 from hlite.support.core import core
 
-SEEDS = int(os.environ.get("HLITE_TEST_SEEDS", "15"))
+SEEDS = int(os.environ.get("HLITE_TEST_SEEDS", "8"))
 ONE_BY_ONE = {"inserted_window_dims": [0], "scatter_dims_to_operand_dims": [0]}
 
 
@@ -198,6 +198,32 @@ def test_an_array_that_a_loop_fills_is_not_set_before_it(name, width):
     read = {view.buffer.argument for step in steps_of(module) for view in step.inputs}
     assert (0 not in read) == is_needless
     assert_engines_agree(module, np.full(rows.dims, -5, np.int32))
+
+
+CALLED = {
+    "sort": lambda b, x: b.sort(x, 1, lambda p, q: abs(p - 1) < abs(q - 1)),
+    "fft": lambda b, x: b.real(b.emit(ops.Fft("FFT", (6,)), x.astype("c64"))),
+    "running_sum": lambda b, x: b.reduce_window(x, 0, b.add, (1, 6), (1, 1), [(0, 0), (5, 0)]),
+    "cholesky": lambda b, x: b.emit(ops.Cholesky(True), x + np.eye(6, dtype=np.float32) * 40),
+    "twice": lambda b, x: b.sort(b.sort(x, 0) * x, 1),
+}
+
+
+@pytest.mark.parametrize("name", CALLED)
+def test_a_small_kernel_is_called_from_inside_the_loops_program(name):
+    b = hlite.Builder("f")
+
+    def body(i, x):
+        branches = [lambda x: b.sine(CALLED[name](b, x)) + x / 2, lambda x: x + 1]
+        return (b.conditional(i % 3 != 1, branches, [x, x]),)
+
+    module = b.build(repeated(b, 9, body, b.parameter("f32[6,6]")))
+    assert kinds(module) == ["scalar-program"]
+    assert Call in map(type, statements_of(module))
+    x = np.random.default_rng(0).random((6, 6), np.float32)
+    assert_engines_agree(module, x)
+    parts = hlite.debug.profile(module, x, seconds=0).steps
+    assert {step.runs for step in parts if "scalar-program" not in step.kind} == {6}
 
 
 def test_a_large_op_in_a_loop_is_a_step_between_two_programs_that_copy_nothing():

@@ -8,7 +8,8 @@ from typing import Any
 from hlite.ir import Computation, Instruction, Op, ops
 from hlite.ir.flat import Loop, Switch, nested_regions
 from hlite.ir.ops.internal import FindExtreme, Fold
-from hlite.lower.runs import every_region, repeats_inside, weights_side
+from hlite.ir.ops.routines import MatrixRoutine
+from hlite.lower.runs import every_region, handed_over, repeats_inside, weights_side
 from hlite.lower.updates import Updates, is_constant
 
 _LEAST_REPEATS_OF_HOT = 8
@@ -25,6 +26,11 @@ _MOST_PRODUCTS = 50_000
 _MOST_FACTORS_IN_ORDER = 64  # A fold regroups more.
 _TOO_MUCH = 1 << 62
 
+_KERNELS = frozenset(
+    "accumulate cholesky convolution fft hlite.multinomial keyed-sort reduce reduce-window "
+    "select-and-scatter sort topk triangular-solve".split()
+)
+
 
 class ScalarCosts:
     """See `lower.runs.Costs`."""
@@ -32,19 +38,20 @@ class ScalarCosts:
     def __init__(self, most_elements: int = _MOST_IF_OFTEN, most_work: int = 1 << 16) -> None:
         self.updates = Updates(most_elements)
         self.most_work = most_work
+        self.called: set[Instruction] = set()
         self._of_control: dict[Instruction, int | None] = {}
 
     @cached_property
     def _widest(self) -> "ScalarCosts":
         return ScalarCosts(_MOST_IN_WHOLE_LOOPS, _MOST_WORK_OF_WIDEST)
 
-    def by_itself(self, loop: Instruction, repeats: int) -> Updates | None:
+    def by_itself(self, loop: Instruction, repeats: int) -> "ScalarCosts | None":
         """Steps are slow on short rows and on indices. On plain long arrays they are as fast."""
         if self._widest.work(loop, repeats) is None:
             return None
         regions = [inner for region in nested_regions(loop.op) for inner in every_region(region)]
         is_worth_it = any(_is_awkward(each) for x in regions for each in x.instructions)
-        return self._widest.updates if is_worth_it else None
+        return self._widest if is_worth_it else None
 
     def is_worth_a_run(self, op_count: int, repeats: int) -> bool:
         is_hot = repeats >= _LEAST_REPEATS_OF_HOT
@@ -81,6 +88,9 @@ class ScalarCosts:
                     total += each.shape.size * _STATEMENT
                     continue
                 work = self.work(each, repeats)
+                if work is None and repeats >= _LEAST_REPEATS_OF_HOT and _can_be_called(each):
+                    self.called.add(each)
+                    work = sum([shape.size for shape in handed_over(each)])
                 if work is None and not _is_cheap_view(each, most):
                     return None
                 total += work or 0
@@ -97,6 +107,12 @@ class ScalarCosts:
             and max(each.shape.size, other.shape.size) <= self.updates.most_elements
             and _dot(each.op, each) <= _MOST_PRODUCTS // _PRODUCTS_AN_ELEMENT
         )
+
+
+def _can_be_called(each: Instruction) -> bool:
+    """Whether it has a kernel that updates nothing, and arrays that are quick to hand over."""
+    has_kernel = each.opcode in _KERNELS or type(each.op) is MatrixRoutine
+    return has_kernel and all(shape.size <= _MOST_IF_OFTEN for shape in handed_over(each))
 
 
 def _is_awkward(each: Instruction) -> bool:

@@ -6,7 +6,7 @@ from hlite.ir import DType, Op
 from hlite.ir.flat import Region
 from hlite.kernel.body import Body, Function
 from hlite.kernel.scalar.translator import Machine, Translator
-from hlite.lower.runs import Run
+from hlite.lower.runs import Run, handed_over
 
 _MOST_VALUES_OF_A_FUNCTION = 1 << 16
 
@@ -37,6 +37,7 @@ def translate_run(t: Translator, run: Run) -> Body:
         if is_read_first:
             t.values[array] = outputs[-1]
     outputs += [memory.add_output(x.shape) for x in run.outputs[len(outputs) :] if x]
+    t.handed_over = {call: [*map(memory.add_output, handed_over(call))] for call in run.calls}
     t.values.update({each: memory.add_input(each.shape) for each in run.inputs})
     t.note_indexed(run.region)
     t.region(run.region, (), set(t.values))

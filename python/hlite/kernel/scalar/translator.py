@@ -62,6 +62,7 @@ class Translator:
         self.integers = Integers(self.body)
         self.values = _Values(self._literal)
         self.copies: dict[tuple[Instruction, int], Array] = {}
+        self.handed_over: dict[Instruction, list[Array]] = {}  # See `Run.calls`.
         self.laid_out: dict[tuple[Instruction, int], Array] = {}  # See `matrices`.
         self.most_values = most_values
         self._region = Region()
@@ -102,9 +103,18 @@ class Translator:
 
     def handle(self, each: Instruction) -> Any:
         """Translates an op that is neither elementwise nor a view."""
+        if each in self.handed_over:
+            return self._call(each, self.handed_over[each])
         if (handler := _HANDLERS.get(type(each.op))) is None:
             raise NotScalar(f"it has the op {each.opcode}")
         return handler(self, each.op, each)
+
+    def _call(self, each: Instruction, arrays: list[Array]) -> Array | list[Array]:
+        for operand, array in zip(each.operands, arrays):
+            self.memory.write(array, self.elements(operand), operand.shape.dims, ())
+        self.body.call(each)
+        results = [Array(x.shape, self.memory.elements(x)) for x in arrays[len(each.operands) :]]
+        return results if each.shape.is_tuple else results[0]
 
     def is_invariant(self, value: Instruction) -> bool:
         """Whether it is likely to come from outside a loop that is being translated."""
