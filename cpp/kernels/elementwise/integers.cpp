@@ -59,6 +59,14 @@ void add_by_sign(Table& table) {
   }
 }
 
+// Processors shift no bytes. So each is shifted as the high half of a 16-bit lane.
+template <class Shift, class V>
+HLITE_INLINE V shift_bytes(V x, uint16_t amount) {
+  const Pairs<V> odd = Shift{}((Pairs<V>)x & 0xff00, amount);
+  const Pairs<V> even = Shift{}((Pairs<V>)x << 8, amount);
+  return (V)((odd & 0xff00) | even >> 8);
+}
+
 template <class U, class Shift>
 void add_shift(Table& table, const char* name, Shift shift) {
   if constexpr (sizeof(U) >= 4) {
@@ -68,8 +76,13 @@ void add_shift(Table& table, const char* name, Shift shift) {
       return Shift{}(splat<Vec<U, 16 / sizeof(U)>>(x), amount)[0];
     });
   }
-  table.light<U, Scalar<U>>({name, kWidthName<U>},
-                            [](auto x, auto amount) { return Shift{}(x, amount[0]); });
+  table.light<U, Scalar<U>>({name, kWidthName<U>}, [](auto x, auto amount) {
+    if constexpr (sizeof(U) == 1) {
+      return shift_bytes<Shift>(x, amount[0]);
+    } else {
+      return Shift{}(x, amount[0]);
+    }
+  });
 }
 
 template <class U>

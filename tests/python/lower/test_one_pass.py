@@ -100,3 +100,20 @@ def test_division_by_constants(dtype):
         exact = [abs(n) // abs(divisor) * (-1) ** ((n < 0) != (divisor < 0)) for n in x.tolist()]
         assert remainders.tolist() == [n - q * divisor for n, q in zip(x.tolist(), exact)]
         assert quotients.tolist() == [q if q <= highest else lowest for q in exact]
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("amount", [0, 1, 7, 8, 15, 16, 200])
+def test_shifts_of_small_integers_by_constants(bits, amount):
+    def shifts(x):
+        by = jnp.full_like(x, amount)
+        return (
+            lax.shift_left(x, by),
+            lax.shift_right_logical(x, by),
+            lax.shift_right_arithmetic(x, by),
+        )
+
+    x = NUMBERS.integers(0, 1 << bits, 1003).astype(f"uint{bits}")
+    unsigned, signed, by = x.astype(int), x.astype(f"int{bits}").astype(int), min(amount, bits)
+    expected = [each.astype(x.dtype) for each in (unsigned << by, unsigned >> by, signed >> by)]
+    hlite.testing.assert_equal(compiled(shifts, x)(x), tuple(expected))

@@ -10,7 +10,7 @@ from hlite.passes.revisions.drafts import all_regions, computed, count_uses, rep
 from hlite.passes.revisions.windows import Update, as_update
 
 _SELECT = ops.ELEMENTWISE["select"]
-_MOST_UPDATES = 64
+_MOST_UPDATES, _MOST_UPDATES_GUARDED_AGAIN = 64, 6
 
 
 def guard_updates(top: Region) -> bool:
@@ -50,7 +50,8 @@ class _Guards:
                 chain.apply_and_undo(updates, is_wanted)
             else:
                 chain.apply_or_idle(updates, is_wanted)
-        self._rewritten[select] = chain.updates
+        if len(chain.updates) <= _MOST_UPDATES_GUARDED_AGAIN:
+            self._rewritten[select] = chain.updates
         replace(select, chain.array)
         return True
 
