@@ -1,6 +1,7 @@
 """Encodes a schedule, and loads it into the C++ executor."""
 
 import math
+import os
 from collections.abc import Container, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
@@ -23,6 +24,11 @@ from hlite.plan.schema import memory
 from hlite.plan.writer import Plan, write_plan
 from hlite.support.core import core
 from hlite.support.errors import UnsupportedError
+
+
+def _run_costs() -> ScalarCosts | None:
+    """Steps are faster than the interpreter. It takes runs only when asked to, as their oracle."""
+    return ScalarCosts() if core().native_code() or os.environ.get("HLITE_NATIVE") == "0" else None
 
 
 def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
@@ -49,7 +55,7 @@ def _join_steps(steps: list[Step], kept: Set[Buffer], reusable: Set[Buffer]) -> 
 
 LOWERING = Options(
     optimize=True,
-    run_costs=ScalarCosts,
+    run_costs=_run_costs,
     kernel_operands=_kernel_operands,
     reads_pieces=True,
     join_steps=_join_steps,

@@ -24,13 +24,13 @@ _Join = Callable[[list[Step], Set[Buffer], Set[Buffer]], list[Step]]
 class Options(NamedTuple):
     """Without `optimize`, every op is a step with buffers of its own, and runs as written.
 
-    With `run_costs`, small ops and loops of them are gathered into runs. A `Kernel` reads what
+    If `run_costs` gives any, small ops and loops of them are gathered into runs. A `Kernel` reads what
     `kernel_operands` gives, which lets a device look past conversions that its kernel does itself.
     `join_steps` may merge steps, given the buffers that outlive them and those they may overwrite.
     """
 
     optimize: bool
-    run_costs: Callable[[], Costs] | None = None
+    run_costs: Callable[[], Costs | None] = lambda: None
     kernel_operands: Callable[[Instruction], Sequence[Instruction]] = attrgetter("operands")
     reads_pieces: bool = False  # Whether fusions can read an array that lies in `Pieces`.
     join_steps: _Join = lambda steps, kept, reusable: steps
@@ -46,8 +46,8 @@ class RegionLowering:
         options: Options,
         outer: Fuser | None = None,
     ) -> None:
-        if outer is None and options.run_costs is not None:
-            gather_runs(region, options.run_costs())
+        if outer is None and (costs := options.run_costs()) is not None:
+            gather_runs(region, costs)
         self._options = options
         self._fuser = fuser = Fuser(region, given, outer, options.optimize)
         self._tuples: dict[Instruction, Sequence[View]] = {}

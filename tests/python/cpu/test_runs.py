@@ -507,6 +507,17 @@ def test_triangular_solves_match_numpy(transpose, left_side, lower):
     np.testing.assert_allclose(a @ x if left_side else x @ a, rhs, rtol=1e-12)
 
 
+def test_there_are_no_runs_where_no_machine_code_can_be_made(monkeypatch):
+    b = hlite.Builder("f")
+    module = b.build(repeated(b, 99, lambda i, x: (x + i,), b.parameter("s32[]"))[0])
+    monkeypatch.setattr(core(), "native_code", lambda: "")
+    monkeypatch.delenv("HLITE_NATIVE", raising=False)
+    assert "scalar-program" not in kinds(module)
+    assert hlite.compile(module)(0) == sum(range(99))
+    monkeypatch.setenv("HLITE_NATIVE", "0")
+    assert kinds(module) == ["scalar-program"]
+
+
 def test_the_listing_shows_what_a_program_holds_and_how_it_runs():
     b = hlite.Builder("f")
     module = b.build(repeated(b, 99, lambda i, x: (b.sine(b.sine(x)),), b.parameter("f32[]")))
