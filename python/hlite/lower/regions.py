@@ -24,8 +24,8 @@ _Join = Callable[[list[Step], Set[Buffer], Set[Buffer]], list[Step]]
 class Options(NamedTuple):
     """Without `optimize`, every op is a step with buffers of its own, and runs as written.
 
-    If `run_costs` gives any, small ops and loops of them are gathered into runs. A `Kernel` reads what
-    `kernel_operands` gives, which lets a device look past conversions that its kernel does itself.
+    If `run_costs` gives any, small ops and loops of them are gathered into runs. A `Kernel` reads
+    what `kernel_operands` gives, which lets a device look past conversions that its kernel does.
     `join_steps` may merge steps, given the buffers that outlive them and those they may overwrite.
     """
 

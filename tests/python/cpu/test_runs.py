@@ -510,6 +510,7 @@ def test_triangular_solves_match_numpy(transpose, left_side, lower):
 def test_there_are_no_runs_where_no_machine_code_can_be_made(monkeypatch):
     b = hlite.Builder("f")
     module = b.build(repeated(b, 99, lambda i, x: (x + i,), b.parameter("s32[]"))[0])
+    core().native_code()  # The core reads the environment once, and must not see what follows.
     monkeypatch.setattr(core(), "native_code", lambda: "")
     monkeypatch.delenv("HLITE_NATIVE", raising=False)
     assert "scalar-program" not in kinds(module)
