@@ -23,6 +23,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax.experimental import checkify, io_callback, serialize_executable
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
@@ -140,6 +141,24 @@ def numpy_and_dlpack_take_no_copy():
 
 
 @case
+def a_view_outlives_the_deletion_of_its_array():
+    for view_of in np.asarray, np.from_dlpack:
+        array = jnp.ones(100_000) + 1
+        view = view_of(array)
+        array.delete()
+        others = [jnp.zeros(100_000) - index for index in range(4)]
+        assert (view == 2).all() and others[3][0] == -3
+
+
+@case
+def a_large_constant():
+    table = np.arange(100_000, dtype=np.float32)
+    compiled = jax.jit(lambda x: x * table).lower(X[1]).compile()
+    assert_array_equal(compiled(X[1]), 2 * table)
+    assert "multiply" in compiled.as_text()
+
+
+@case
 def a_numpy_array_is_borrowed_only_where_xla_would():
     source = aligned(100, offset=16)
     copied = jax.device_put(source)
@@ -184,6 +203,7 @@ def ahead_of_time():
     )
     assert "sine" in compiled.as_text()
     assert compiled.cost_analysis()["flops"] == 2 * (2 * 4 * 4 * 8)
+    assert jax.jit(jnp.add).lower(X, X).cost_analysis()["flops"] == 3
     memory = compiled.memory_analysis()
     assert (memory.argument_size_in_bytes, memory.output_size_in_bytes) == (256, 128)
     assert memory.temp_size_in_bytes >= 64
@@ -360,6 +380,13 @@ def shards_are_donated():
     assert first.is_deleted() and second.addressable_data(0).unsafe_buffer_pointer() == address
     assert_shards(second, wide + 2)
     assert_array_equal(kept, wide[:2] + 1)
+
+
+@case
+def a_function_with_its_own_partitioning_runs_whole():
+    running = custom_partitioning(lambda x: jnp.cumsum(x, 1))
+    running.def_partition(partition=None, sharding_rule="i j -> i j")
+    assert_shards(jax.jit(running)(placed(GRID, "x")), GRID.cumsum(1))
 
 
 @case

@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax._src import compilation_cache
-from jax._src.interpreters import mlir
+from jax._src import compilation_cache, custom_partitioning
+from jax._src.core import jaxpr_as_fun
+from jax._src.interpreters import mlir, pxla
 from jaxlib import _jax, xla_client
+
+from hlite.jax.xla import cost_analysis, is_ours
 
 INSPECTORS: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] = (
     weakref.WeakValueDictionary()
@@ -18,13 +21,12 @@ INSPECTORS: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] = (
 _USES_OF_A_CONTEXT = 10  # It keeps every constant that was ever made in it.
 
 
-def is_ours(client: Any) -> bool:
-    return "hlite" in client.platform_version
-
-
 def adjust_jax() -> None:
     compilation_cache.is_cache_used = _only_with_a_folder(compilation_cache.is_cache_used)
     _jax.dlpack_managed_tensor_to_buffer = _copying_afterwards(_jax.dlpack_managed_tensor_to_buffer)
+    lowering: Any = pxla.MeshComputation
+    lowering.cost_analysis = _counting_ours(lowering.cost_analysis)
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, _lower_whole, "cpu")
     xla_client.encode_inspect_sharding_callback = _noting(
         xla_client.encode_inspect_sharding_callback
     )
@@ -51,6 +53,22 @@ def _copying_afterwards(from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
         return jax.device_put(from_dlpack(tensor, device, stream, False, *others), may_alias=False)
 
     return imported
+
+
+def _counting_ours(analyse: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """JAX has no costs for a plugin's program until it is compiled."""
+
+    def analysis(lowering: Any) -> Any:
+        if not is_ours(lowering.compile_args["backend"]):
+            return analyse(lowering)
+        return cost_analysis(str(lowering.stablehlo()))
+
+    return analysis
+
+
+def _lower_whole(context: Any, *operands: Any, call: Any, **_: Any) -> Any:
+    """A function with `custom_partitioning` runs on whole arrays too, as it does on one device."""
+    return mlir.lower_fun(jaxpr_as_fun(call), multiple_results=True)(context, *operands)
 
 
 def _reusing(make_context: Callable[[], Any]) -> Callable[[], Any]:

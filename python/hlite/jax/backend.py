@@ -11,9 +11,10 @@ from jax._src import compiler, distributed, xla_bridge
 from jaxlib import xla_client
 
 from hlite.jax import hooks
-from hlite.jax.adjustments import adjust_jax, is_ours
+from hlite.jax.adjustments import adjust_jax
 from hlite.jax.programs import program_for
 from hlite.jax.versions import serving_this_jax
+from hlite.jax.xla import is_ours
 from hlite.support.core import core
 from hlite.support.errors import ArgumentError, Error, UnsupportedError
 

@@ -11,6 +11,7 @@ from jax.interpreters.mlir import LoweringParameters
 from jaxlib._hlo import HloPrintOptions
 
 from hlite.ir.metadata import portable_path
+from hlite.jax.xla import partitioned
 from hlite.support.errors import within_memory
 from hlite.support.files import replacing
 from hlite.text import attributes as hlo
@@ -55,8 +56,6 @@ def partition(
 
     XLA compiles the function to partition it.
     """
-    from hlite.jax.xla import partitioned
-
     hlo_module = partitioned(lower(_jitted(function, static_argnums).trace(*arguments)))
     options = HloPrintOptions()
     options.print_large_constants = True

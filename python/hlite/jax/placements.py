@@ -78,10 +78,15 @@ def _attributes(main: Any) -> list[list[dict[str, Any]]]:
     return found
 
 
+def copy_of(mlir: Any) -> Any:
+    with mlir.context:
+        return mlir.operation.clone(ip=False)
+
+
 def propagated(mlir: Any) -> Any:
     """A copy in which Shardy has chosen the shardings that were left open, as it does for XLA."""
+    copy = copy_of(mlir)
     with mlir.context:
-        copy = mlir.operation.clone(ip=False)
         passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(
             copy.operation
         )

@@ -15,10 +15,12 @@ from hlite.api.executable import make_settings
 from hlite.api.pipeline import Settings, build_program
 from hlite.ir import Module
 from hlite.jax.compiling import compile_lowered, text_of
-from hlite.jax.placements import read_signature
+from hlite.jax.placements import copy_of, read_signature
+from hlite.jax.xla import cost_analysis
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.support.errors import UnsupportedError, within_memory
 
+_LONGEST_TEXT = 1 << 18
 _FORMAT = "hlite.jax.Program 1"
 
 
@@ -29,7 +31,9 @@ class Program:
     def __init__(
         self, mlir: Any, text: str, device_ids: tuple[int, ...], callbacks: Sequence[Callable]
     ) -> None:
-        self._text = text
+        # Constants are twice as long as text, and a copy of the module shares them with JAX.
+        is_heavy = len(text) > _LONGEST_TEXT and text.count("\n") < len(text) // 1000
+        self._source = copy_of(mlir) if is_heavy else text
         self._has_callbacks = bool(callbacks)
         self.fingerprint = f"{hash(text):x}"
         self.device_ids = device_ids
@@ -55,18 +59,16 @@ class Program:
         self.executable = compile_lowered(mlir, text, callbacks, settings_for, build)
 
     def text(self) -> str:
-        return self._text
+        return self._source if isinstance(self._source, str) else text_of(self._source)
 
     def costs(self) -> dict[str, float]:
-        from hlite.jax.xla import cost_analysis
-
-        return cost_analysis(self._text)
+        return cost_analysis(self.text())
 
     def serialize(self) -> bytes:
         """Compiling is quick, so this is only the source."""
         if self._has_callbacks:
             raise UnsupportedError("a program that calls back into Python cannot be serialized")
-        return json.dumps([_FORMAT, self.device_ids, self._text]).encode()
+        return json.dumps([_FORMAT, self.device_ids, self.text()]).encode()
 
 
 def deserialize(serialized: bytes) -> Program:
@@ -87,7 +89,6 @@ class _Recent:
     """JAX finds programs by function, so it asks again for that of each new closure or lambda."""
 
     _MOST_PROGRAMS = 64
-    _LONGEST_TEXT = 1 << 18
 
     def __init__(self) -> None:
         self._programs: OrderedDict[tuple, Program] = OrderedDict()
@@ -101,7 +102,7 @@ class _Recent:
             from hlite.jax.inspecting import answer_inspections
 
             callbacks = answer_inspections(mlir, len(device_ids), callbacks)
-        if callbacks or len(text) > self._LONGEST_TEXT:
+        if callbacks or len(text) > _LONGEST_TEXT:
             return Program(mlir, text, device_ids, callbacks)
         key = text, device_ids
         program = self._programs.get(key) or Program(mlir, text, device_ids, ())

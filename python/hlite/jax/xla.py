@@ -4,10 +4,13 @@ import functools
 from typing import Any
 
 import numpy as np
-from jax.extend.backend import get_compile_options
+from jax._src.compiler import get_compile_options
 from jaxlib import _jax, xla_client
 
-from hlite.jax.adjustments import is_ours
+
+def is_ours(client: Any) -> bool:
+    """Whether a client is hlite's, and so not XLA's."""
+    return "hlite" in client.platform_version
 
 
 @functools.cache

@@ -161,7 +161,6 @@ def _serialized_top_k(site: Site) -> Instruction:
 
 _BUILT_IN: dict[str, Callable[[Site], Results]] = {
     "ApproxTopK": _approximate_top_k,
-    "CustomSPMDPartitioning": lambda site: site.apply(ops.Call(_callee(site))),
     "InspectSharding": lambda site: site.take(1),
     "mhlo.erf": lambda site: site.apply(ops.ELEMENTWISE["erf"]),
     "mhlo.tan": lambda site: site.apply(ops.ELEMENTWISE["tan"]),
