@@ -380,6 +380,7 @@ def shards_are_donated():
     assert first.is_deleted() and second.addressable_data(0).unsafe_buffer_pointer() == address
     assert_shards(second, wide + 2)
     assert_array_equal(kept, wide[:2] + 1)
+    assert jax.jit(jnp.max, donate_argnums=0)(second) == 33 and not second.is_deleted()
 
 
 @case
@@ -415,6 +416,7 @@ def pmap_with_collectives_in_a_loop():
     passed, total = jax.pmap(body, "i")(GRID)
     assert_array_equal(passed, np.roll(GRID, 3, 0))
     assert_array_equal(total, GRID.sum(0) + np.arange(4)[:, None])
+    assert "all-reduce" in jax.pmap(body, "i").lower(GRID).compile().as_text()
 
 
 @case

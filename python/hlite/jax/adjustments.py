@@ -22,7 +22,7 @@ _USES_OF_A_CONTEXT = 10  # It keeps every constant that was ever made in it.
 
 
 def adjust_jax() -> None:
-    compilation_cache.is_cache_used = _only_with_a_folder(compilation_cache.is_cache_used)
+    compilation_cache.is_cache_used = _only_if_it_exists(compilation_cache.is_cache_used)
     _jax.dlpack_managed_tensor_to_buffer = _copying_afterwards(_jax.dlpack_managed_tensor_to_buffer)
     lowering: Any = pxla.MeshComputation
     lowering.cost_analysis = _counting_ours(lowering.cost_analysis)
@@ -34,12 +34,14 @@ def adjust_jax() -> None:
         mlir.make_ir_context = _reusing(mlir.make_ir_context)
 
 
-def _only_with_a_folder(is_cache_used: Callable[..., bool]) -> Callable[..., bool]:
+def _only_if_it_exists(is_cache_used: Callable[..., bool]) -> Callable[..., bool]:
     """JAX works out a key even for a cache that is nowhere, in more time than hlite compiles in."""
 
     def is_used(backend: Any) -> bool:
-        has_folder = compilation_cache.is_persistent_cache_enabled()
-        return (has_folder or not is_ours(backend)) and is_cache_used(backend)
+        exists = (
+            compilation_cache.is_persistent_cache_enabled() or compilation_cache._cache is not None
+        )
+        return (exists or not is_ours(backend)) and is_cache_used(backend)
 
     return is_used
 

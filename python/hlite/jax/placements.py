@@ -1,6 +1,7 @@
 """What the attributes of @main say of its parameters and results: donation, memory and sharding."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from jaxlib import xla_client
 from jaxlib.mlir import passmanager
 
+from hlite.ir import Module, Shape
 from hlite.ir.sharding import Sharding
 from hlite.support.errors import UnsupportedError
 from hlite.text.stablehlo.attributes import read_attribute
@@ -28,9 +30,30 @@ class Placement(NamedTuple):
 
 
 class Signature(NamedTuple):
+    """JAX has found a result for each of the parameters `aliased`, but not for those `offered`."""
+
     parameters: list[Placement]
     results: list[Placement]
-    donated: frozenset[int]
+    aliased: Sequence[int] = ()
+    offered: Sequence[int] = ()
+
+    def donated(self, module: Module) -> frozenset[int]:
+        """As on XLA, an offer that fits no result is declined, and its array stays usable."""
+        if not self.offered:
+            return frozenset(self.aliased)
+        given = list(map(_shard_bytes, module.entry.parameter_shapes, self.parameters))
+        wanted = Counter(map(_shard_bytes, module.entry.root.shape.leaves(), self.results))
+        wanted.subtract(given[index] for index in self.aliased)
+        taken = list(self.aliased)
+        for index in self.offered:
+            if wanted[given[index]] > 0:
+                wanted[given[index]] -= 1
+                taken.append(index)
+        return frozenset(taken)
+
+
+def _shard_bytes(shape: Shape, placement: Placement) -> int:
+    return shape.nbytes // prod(placement.cuts[placement.is_unreduced :])
 
 
 _PLAIN = Placement()
@@ -49,11 +72,10 @@ def read_signature(mlir: Any, text: str, devices: int) -> Signature:
     types = main.attributes["function_type"].value
     start = text.find("@main(")
     if devices == 1 and not _OF_INTEREST.search(text, start, text.find("\n", start)):
-        return Signature([_PLAIN] * len(types.inputs), [_PLAIN] * len(types.results), frozenset())
+        return Signature([_PLAIN] * len(types.inputs), [_PLAIN] * len(types.results))
     given, made = _attributes(main)
-    donated = [
-        i for i, x in enumerate(given) if "tf.aliasing_output" in x or "jax.buffer_donor" in x
-    ]
+    aliased = [index for index, each in enumerate(given) if "tf.aliasing_output" in each]
+    offered = [index for index, each in enumerate(given) if "jax.buffer_donor" in each]
     meshes: dict[str, Any] = {}
     if devices > 1:
         if "mhlo.sharding" in text:
@@ -67,7 +89,7 @@ def read_signature(mlir: Any, text: str, devices: int) -> Signature:
         meshes = meshes_of(mlir)
     parameters = [_placement(*each, meshes, devices) for each in zip(types.inputs, given)]
     results = [_placement(*each, meshes, devices) for each in zip(types.results, made)]
-    return Signature(parameters, results, frozenset(donated))
+    return Signature(parameters, results, aliased, offered)
 
 
 def _attributes(main: Any) -> list[list[dict[str, Any]]]:

@@ -16,7 +16,7 @@ from hlite.api.pipeline import Settings, build_program
 from hlite.ir import Module
 from hlite.jax.compiling import compile_lowered, text_of
 from hlite.jax.placements import copy_of, read_signature
-from hlite.jax.xla import cost_analysis
+from hlite.jax.xla import cost_analysis, without_shardy
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.support.errors import UnsupportedError, within_memory
 
@@ -38,12 +38,13 @@ class Program:
         self.fingerprint = f"{hash(text):x}"
         self.device_ids = device_ids
         self.device_assignment = _device_assignment(device_ids)
-        self.parameters, self.results, self.donated = read_signature(mlir, text, len(device_ids))
+        signature = read_signature(mlir, text, len(device_ids))
+        self.parameters, self.results = signature.parameters, signature.results
 
         def settings_for(module: Module) -> Settings:
             if module.replica_count > 1:
                 raise UnsupportedError("the backend runs partitions, but not replicas")
-            self.name = module.name
+            self.name, self.donated = module.name, signature.donated(module)
             return make_settings(module, True, "cpu", None, None, self.donated, None)
 
         def build(module: Module, settings: Settings) -> Any:
@@ -59,16 +60,21 @@ class Program:
         self.executable = compile_lowered(mlir, text, callbacks, settings_for, build)
 
     def text(self) -> str:
+        """For jaxlib to print as HLO."""
+        text = self._source_text()
+        return without_shardy(text) if "sdy." in text else text
+
+    def _source_text(self) -> str:
         return self._source if isinstance(self._source, str) else text_of(self._source)
 
     def costs(self) -> dict[str, float]:
-        return cost_analysis(self.text())
+        return cost_analysis(self._source_text())
 
     def serialize(self) -> bytes:
         """Compiling is quick, so this is only the source."""
         if self._has_callbacks:
             raise UnsupportedError("a program that calls back into Python cannot be serialized")
-        return json.dumps([_FORMAT, self.device_ids, self.text()]).encode()
+        return json.dumps([_FORMAT, self.device_ids, self._source_text()]).encode()
 
 
 def deserialize(serialized: bytes) -> Program:

@@ -25,6 +25,12 @@ def cost_analysis(text: str) -> dict[str, float]:
     return _jax.hlo_module_cost_analysis(xla_cpu_client(), computation.as_hlo_module())
 
 
+def without_shardy(text: str) -> str:
+    """The module with its shardings as XLA's custom calls and attributes."""
+    computation = _jax.mlir.mlir_module_to_xla_computation(text)
+    return _jax.mlir.xla_computation_to_mlir_module(computation)
+
+
 def partitioned(lowered: Any) -> Any:
     """The HLO module that XLA compiles for each device."""
     executable = lowered.compile().runtime_executable()
