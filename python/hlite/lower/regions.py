@@ -8,9 +8,10 @@ from hlite.ir import Instruction, ops
 from hlite.ir.flat import Loop, Region, Switch
 from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser import Fuser
+from hlite.lower.gathering import Costs, gather_runs
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
-from hlite.lower.runs import Costs, Run, every_region, gather_runs, handed_over
+from hlite.lower.runs import Run, every_region, handed_over
 from hlite.lower.sharing import share_buffers
 from hlite.lower.steps import Branch, Copy, Kernel, Step, While, origins_of
 from hlite.lower.updates import filled_by

@@ -33,7 +33,7 @@ _KERNELS = frozenset(
 
 
 class ScalarCosts:
-    """See `lower.runs.Costs`."""
+    """See `lower.gathering.Costs`."""
 
     def __init__(self, most_elements: int = _MOST_IF_OFTEN, most_work: int = 1 << 16) -> None:
         self.updates = Updates(most_elements)
