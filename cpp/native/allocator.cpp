@@ -41,7 +41,7 @@ struct Holdings {
   std::array<uint32_t, 2> taken = {};
 };
 
-Place in_register(int number) { return {Place::kRegister, number}; }
+Location in_register(int number) { return {Location::kRegister, number}; }
 
 class Allocator {
  public:
@@ -52,7 +52,7 @@ class Allocator {
         target_(target),
         times_(graph, order, target),
         poll_(poll),
-        spare_{Place::kWorkspace, workspace_bytes},
+        spare_{Location::kWorkspace, workspace_bytes},
         states_(graph.nodes.size()),
         out_(allocation_.instructions) {
     for (Id id = 0; State& state : states_) {
@@ -107,7 +107,7 @@ class Allocator {
   struct Open {
     int64_t label = 0, second_label = 0;
     Holdings at_branch = {}, at_join = {};
-    std::vector<Place> phi_places = {};
+    std::vector<Location> phi_places = {};
   };
 
   int bank_of(Id value) const { return graph_[value].kind.bank(); }
@@ -134,12 +134,12 @@ class Allocator {
   }
 
   // Asking for a value that has no register is what spills it.
-  Place place_of(Id value) {
+  Location place_of(Id value) {
     State& state = states_[value];
     if (state.held_in != kNoRegister) return in_register(state.held_in);
-    if (graph_[value].is_constant()) return {Place::kConstant, value};
+    if (graph_[value].is_constant()) return {Location::kConstant, value};
     state.is_spilled = true;
-    return {Place::kSlot, state.slot};
+    return {Location::kSlot, state.slot};
   }
 
   // Passes this position's uses, and frees the registers of what they were the last for.
@@ -165,7 +165,7 @@ class Allocator {
   }
 
   // Gives the value a register that is not `locked`.
-  Place take_register(Id value, uint32_t locked, int favourite = kNoRegister) {
+  Location take_register(Id value, uint32_t locked, int favourite = kNoRegister) {
     const int bank = bank_of(value);
     int number = pick(value, ~holdings_.taken[bank], favourite);
     if (number == kNoRegister) {
@@ -179,7 +179,7 @@ class Allocator {
     return in_register(number);
   }
 
-  std::array<Place, 4> place_operands(const Node& node) {
+  std::array<Location, 4> place_operands(const Node& node) {
     std::array<Id, 4> operands = node.operands;
     const auto is_held = [&](Id value) { return states_[value].held_in != kNoRegister; };
     const bool has_immediate = operands[1] != kNone && is_immediate(graph_, target_, node, 1);
@@ -192,15 +192,16 @@ class Allocator {
     for (const Id value : operands) {
       if (value != kNone && is_held(value)) locked[bank_of(value)] |= 1u << states_[value].held_in;
     }
-    std::array<Place, 4> places;
+    std::array<Location, 4> places;
     for (int at = 0; at < 4; ++at) {
       const Id value = operands[at];
       if (value == kNone) continue;
-      places[at] = at == 1 && has_immediate ? Place{Place::kConstant, value} : place_of(value);
+      places[at] =
+          at == 1 && has_immediate ? Location{Location::kConstant, value} : place_of(value);
       const bool may_stay =
           at == in_memory && graph_[value].kind.stored_bytes() >= node.kind.stored_bytes();
       if (places[at].is_register() || may_stay || (at == 1 && has_immediate)) continue;
-      const Place loaded = take_register(value, locked[bank_of(value)]);
+      const Location loaded = take_register(value, locked[bank_of(value)]);
       out_.push_back({Instruction::kMove, value, 0, 0, loaded, {places[at]}});
       places[at] = loaded;
       locked[bank_of(value)] |= 1u << loaded.number;
@@ -212,8 +213,12 @@ class Allocator {
   void keep(Id value) {
     if (states_[value].held_in == kNoRegister) return;
     keeps_.push_back(out_.size());
-    out_.push_back(
-        {Instruction::kMove, value, 0, 0, {Place::kSlot, states_[value].slot}, {place_of(value)}});
+    out_.push_back({Instruction::kMove,
+                    value,
+                    0,
+                    0,
+                    {Location::kSlot, states_[value].slot},
+                    {place_of(value)}});
   }
 
   void compute(Id id) {
@@ -223,7 +228,7 @@ class Allocator {
     if (node.op == Op::store) return out_.push_back(instruction);
     // These are the operands that an instruction is most likely to overwrite.
     const int model = node.op == Op::fma ? 2 : node.op == Op::select ? 3 : 0;
-    const Place overwritten = instruction.operands[model];
+    const Location overwritten = instruction.operands[model];
     const bool is_reusable =
         overwritten.is_register() && bank_of(node.operands[model]) == bank_of(id);
     instruction.result = take_register(id, 0, is_reusable ? overwritten.number : kNoRegister);
@@ -282,7 +287,7 @@ class Allocator {
           --room[bank];
         } else if (takes_any) {
           states_[phi].is_spilled = true;
-          open.phi_places[at] = {Place::kSlot, states_[phi].slot};
+          open.phi_places[at] = {Location::kSlot, states_[phi].slot};
         }
       }
     }
@@ -333,7 +338,7 @@ class Allocator {
   }
 
   // Has a phi's next value made in the phi's own place, if the phi is dead by then.
-  void lead_to(Id phi, Place place, Id next) {
+  void lead_to(Id phi, Location place, Id next) {
     const Node& node = graph_[next];
     if (node.is_constant() || times_.lives[next].start <= position_) return;
     if (place.is_register()) states_[next].wish = place.number;
@@ -346,7 +351,7 @@ class Allocator {
   void end_loop(Id id) {
     const int64_t number = graph_[id].number;
     const Open& open = open_.back();
-    const std::array<Place, 4> operands = place_operands(graph_[id]);
+    const std::array<Location, 4> operands = place_operands(graph_[id]);
     if (poll_ >= 0) burn(times_.extents[number].fuel);
     const size_t jump = out_.size();
     out_.push_back({Instruction::kJumpIf, id, open.label, 0, {}, operands});
@@ -370,7 +375,8 @@ class Allocator {
       int64_t offset = spare_.number;
       holdings_.for_each([&](int bank, int number, Id value) {
         if (target_.banks[bank].preserved >> number & 1) return;
-        const Place saved{Place::kWorkspace, offset += kWidestSlot}, held = in_register(number);
+        const Location saved{Location::kWorkspace, offset += kWidestSlot},
+            held = in_register(number);
         polls_.push_back(
             {Instruction::kMove, value, 0, 0, restores ? held : saved, {restores ? saved : held}});
       });
@@ -386,7 +392,7 @@ class Allocator {
   }
 
   void begin_branch(Id id) {
-    const std::array<Place, 4> operands = place_operands(graph_[id]);
+    const std::array<Location, 4> operands = place_operands(graph_[id]);
     advance();
     const Open& open =
         open_.emplace_back(allocation_.label_count, allocation_.label_count + 1, holdings_);
@@ -468,8 +474,8 @@ class Allocator {
 
   void finish() {
     const std::vector<int64_t> offsets = lay_slots_out();
-    const auto settle = [&](Place& place) {
-      if (place.where == Place::kSlot) place = {Place::kWorkspace, offsets[place.number]};
+    const auto settle = [&](Location& place) {
+      if (place.where == Location::kSlot) place = {Location::kWorkspace, offsets[place.number]};
     };
     size_t kept = 0;
     for (size_t at = 0, next_keep = 0; at < out_.size(); ++at) {
@@ -489,7 +495,7 @@ class Allocator {
   const Target& target_;
   const Lifetimes times_;
   const int64_t poll_;
-  const Place spare_;  // After it come the registers that a poll saves, and then the slots.
+  const Location spare_;  // After it come the registers that a poll saves, and then the slots.
   int64_t saved_bytes_ = 0;
   int position_ = 0;
   std::vector<State> states_;

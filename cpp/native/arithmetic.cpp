@@ -140,6 +140,16 @@ class Calculator {
     return as(Lane::s32).shifted(Op::shift_right, shifted(Op::shift_left, a, spare), spare);
   }
 
+  // A bf16 that was just cut from a float is that float again.
+  Id from_high_half(Id a) {
+    const Node cut = graph_[a];
+    if (cut.op == Op::shift_right && cut.number == 16 && cut.kind == kind_) {
+      const Node& whole = graph_[cut.operands[0]];
+      if (whole.op == Op::bit_and && known(whole.operands[1]) == 0xFFFF0000) return cut.operands[0];
+    }
+    return shifted(Op::shift_left, a, 16);
+  }
+
   Id shifted(Op shift, Id a, int amount) {
     return amount == 0 ? a : graph_.add(with_number(make_node(shift, kind_, a), amount));
   }
@@ -306,7 +316,7 @@ Id conversion(Graph& graph, const Meaning& meaning, int lanes, Id x) {
   Calculator words(graph, Kind::of(Lane::u32, lanes));
   switch (meaning.operation) {
     case from_bf16:
-      return words.shifted(Op::shift_left, x, 16);
+      return words.from_high_half(x);
     case to_bf16:
       return Calculator(graph, Kind::vector(Lane::u32, lanes))
           .shifted(Op::shift_right, source.on_floats(round_to_bf16, x, kNone, kNone), 16);

@@ -6,6 +6,7 @@
 #include "native/allocator.h"
 #include "native/lowering.h"
 #include "native/pruning.h"
+#include "native/tiling.h"
 
 namespace hlite::native {
 namespace {
@@ -36,7 +37,7 @@ int run_steps(std::byte* workspace, const Block* steps) {
 
 Generated generate(const Body& body, const Target& target) {
   auto [graph, workspace_bytes] = lower(body, target.vector_bytes, run_steps);
-  const std::vector<Id> order = prune(graph);
+  const std::vector<Id> order = order_by_tiles(graph, prune(graph));
   graph.calls.push_back({reinterpret_cast<intptr_t>(poll), {{0, true}}, true, 0});
   const Allocation allocation =
       allocate(graph, order, target, workspace_bytes, graph.calls.size() - 1);

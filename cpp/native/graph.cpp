@@ -177,6 +177,7 @@ std::vector<Id> Graph::in_order() const {
 
 Id Graph::create(const Node& node, int block) {
   nodes.push_back(node);
+  tiles.push_back(tile);
   block_of_.push_back(block);
   next_.push_back(kNone);
   return nodes.size() - 1;

@@ -49,6 +49,8 @@ class Graph {
  public:
   using Table = std::array<uint32_t, 8>;
 
+  static constexpr int kNoTile = -1;
+
   // The nodes of a block.
   struct Chain {
     Id first = kNone, last = kNone;
@@ -86,6 +88,8 @@ class Graph {
   std::vector<Id> in_order() const;
 
   std::vector<Node> nodes;
+  std::vector<int> tiles;  // For each node, what `tile` was when it was made. See tiling.h.
+  int tile = kNoTile;
   std::vector<Table> tables;
   std::vector<Join> joins;
   std::vector<Call> calls;

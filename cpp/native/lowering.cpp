@@ -160,16 +160,15 @@ class Lowering {
       call.arguments.push_back({line, true});
       if (!is_real) {
         write({}, consecutive_offsets(line, count, operand_width), operands[operand], operand_width,
-              Packer::kNoGroup);
+              kNoGroup);
         continue;
       }
       const Elements elements = computer_.whole(operands[operand]);
       const Kind kind = Kind::of(meaning.lane, lanes);
-      for (int64_t first = 0; first < count; first += lanes) {
-        const auto some =
-            std::span(elements).subspan(first, std::min<int64_t>(lanes, count - first));
-        packer_.store({}, line + first * width, packer_.pack(some, kind), kind);
-      }
+      packer_.split(count, width, true, [&](int64_t first, int some, int) {
+        const Id vector = packer_.pack(std::span(elements).subspan(first, some), kind);
+        packer_.store({}, line + first * width, vector, kind, kNoGroup);
+      });
     }
     call.arguments.resize(1 + kMostOperands);
     call.arguments.push_back({padded, false});
@@ -182,7 +181,7 @@ class Lowering {
     } else if (meaning.gives_pred()) {
       layout.truth = Element::kBit;
     }
-    Values found = read({}, consecutive_offsets(results, padded, width), layout, Packer::kNoGroup);
+    Values found = read({}, consecutive_offsets(results, padded, width), layout, kNoGroup);
     found.resize(count);
     return found;
   }
@@ -298,6 +297,7 @@ class Lowering {
     int parts, part;
     Kind kind;
     Element::Truth truth;
+    int tile;
   };
 
   std::vector<Carrier> carriers_of(const Variables& variables) {
@@ -313,7 +313,7 @@ class Lowering {
         if (layout.truth == Element::kMask) kind.bytes = lanes * width;
         for (int part = 0; part < layout.parts; ++part) {
           carriers.push_back({std::span(values_).subspan(first + at, count), layout.parts, part,
-                              kind, layout.truth});
+                              kind, layout.truth, graph_.tile});
         }
       });
     }
@@ -322,16 +322,19 @@ class Lowering {
 
   std::vector<Id> pack(const std::vector<Carrier>& carriers) {
     std::vector<Id> nodes;
-    for (const auto& [values, parts, part, kind, truth] : carriers) {
+    for (const auto& [values, parts, part, kind, truth, tile] : carriers) {
+      graph_.tile = tile;
       const Elements elements = parts == 2 ? computer_.part(values, part) : computer_.whole(values);
       nodes.push_back(truth == Element::kMask ? packer_.pack_mask(elements, kind)
                                               : packer_.pack(elements, kind));
     }
+    graph_.tile = Graph::kNoTile;
     return nodes;
   }
 
   void unpack(const std::vector<Carrier>& carriers, const std::vector<Id>& nodes) {
-    for (auto node = nodes.begin(); const auto& [values, parts, part, kind, truth] : carriers) {
+    for (auto node = nodes.begin();
+         const auto& [values, parts, part, kind, truth, tile] : carriers) {
       Elements elements;
       Packer::unpack(*node++, kind, values.size(), truth, elements);
       for (size_t at = 0; at < values.size(); ++at) {

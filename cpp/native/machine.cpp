@@ -15,6 +15,8 @@ const Target* own_target() {
     if ((setting && std::string_view(setting) == "0") || !executable_copy(any_code)) return nullptr;
 #if defined(__x86_64__)
     return &kX86;
+#elif defined(__aarch64__)
+    return &kArm;
 #else
     return nullptr;
 #endif

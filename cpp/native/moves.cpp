@@ -5,20 +5,20 @@
 
 namespace hlite::native {
 
-void add_moves(std::vector<Move> moves, const Graph& graph, const Target& target, Place spare,
+void add_moves(std::vector<Move> moves, const Graph& graph, const Target& target, Location spare,
                std::vector<Instruction>& instructions) {
   std::erase_if(moves, [](const Move& move) { return move.to == move.from; });
   const auto scratch_for = [&](Id value) {
-    return Place{Place::kRegister, target.banks[graph[value].kind.bank()].scratch};
+    return Location{Location::kRegister, target.banks[graph[value].kind.bank()].scratch};
   };
-  const auto add = [&](Place to, Place from, Id value) {
+  const auto add = [&](Location to, Location from, Id value) {
     if (!to.is_register() && !from.is_register()) {
       instructions.push_back({Instruction::kMove, value, 0, 0, scratch_for(value), {from}});
       from = scratch_for(value);
     }
     instructions.push_back({Instruction::kMove, value, 0, 0, to, {from}});
   };
-  const auto key = [&](Place place, Id value) {
+  const auto key = [&](Location place, Id value) {
     return (place.number * 8 + place.where) * 2 + graph[value].kind.bank();
   };
 
@@ -47,7 +47,7 @@ void add_moves(std::vector<Move> moves, const Graph& graph, const Target& target
     bool is_in_registers = moves[first].to.is_register();
     for (int at = blocked[first]; at != first; at = blocked[at])
       is_in_registers &= moves[at].to.is_register();
-    const Place aside = is_in_registers ? scratch_for(moves[first].value) : spare;
+    const Location aside = is_in_registers ? scratch_for(moves[first].value) : spare;
     add(aside, std::exchange(moves[first].from, aside), moves[first].value);
     const int freed = std::exchange(blocked[first], -1);
     --readers[freed];

@@ -9,12 +9,12 @@
 namespace hlite::native {
 
 struct Move {
-  Place to, from;
+  Location to, from;
   Id value;  // For its kind.
 };
 
 // No two moves have one destination. `spare` is room in the workspace for any value.
-void add_moves(std::vector<Move> moves, const Graph& graph, const Target& target, Place spare,
+void add_moves(std::vector<Move> moves, const Graph& graph, const Target& target, Location spare,
                std::vector<Instruction>& instructions);
 
 }  // namespace hlite::native

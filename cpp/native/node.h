@@ -9,6 +9,10 @@ namespace hlite::native {
 using Id = int32_t;  // Of a node.
 inline constexpr Id kNone = -1;
 
+// A group is a set of arrays that may overlap. Memory of no group is written only before a call,
+// for that call to read, or by a call.
+inline constexpr int32_t kNoGroup = -1;
+
 enum class Lane : uint8_t { u8, u16, u32, u64, s8, s16, s32, s64, f32, f64 };
 
 constexpr bool is_float(Lane lane) { return lane >= Lane::f32; }
@@ -58,6 +62,19 @@ constexpr Condition opposite(Condition condition) {
 
 enum class Rounding : uint8_t { nearest_even, down, up, toward_zero };
 
+// The shuffles of two vectors that every processor has. The words of the second are 4 to 7.
+inline constexpr std::array<std::array<uint8_t, 4>, 9> kPairings = {{
+    {1, 2, 3, 4},
+    {2, 3, 4, 5},
+    {3, 4, 5, 6},  // Sliding.
+    {0, 4, 1, 5},
+    {2, 6, 3, 7},  // Interleaving words,
+    {0, 1, 4, 5},
+    {2, 3, 6, 7},  // or pairs of them.
+    {0, 2, 4, 6},
+    {1, 3, 5, 7},  // Taking every other word.
+}};
+
 // The operands are called a, b, c and d. General registers compute in lanes of 32 or 64 bits.
 enum class Op : uint8_t {
   constant,  // `number`; in a vector register, over and over.
@@ -101,6 +118,7 @@ enum class Op : uint8_t {
 
   permute,    // Word i is the word of its own half that the 4 bits at 4 * i of `number` name.
   mix,        // Word i is b's if bit i of `number` is set, and else a's.
+  pair,       // In each half, the words of a and b that kPairings[detail] names.
   halves,     // The half of a that bit 0 of `detail` names, then that of b which bit 1 names.
   high_half,  // Of a.
 
@@ -123,7 +141,8 @@ struct Node {
   int64_t number = 0;
   uint8_t detail = 0;
   Lane from = Lane::u64;
-  Id window = kNone;  // Loads are the same only if they are of one window.
+  int32_t group = kNoGroup;  // Of the array that it loads from or stores to.
+  Id window = kNone;         // Loads are the same only if they are of one window.
 
   bool is_constant() const { return op == Op::constant || op == Op::table; }
   bool is_call() const { return op == Op::call || op == Op::call_function; }

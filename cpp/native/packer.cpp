@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 namespace hlite::native {
 namespace {
 
 constexpr int kMostWords = 8, kHalfWords = 4;
 
-Node access(Op op, Kind kind, Address address, int64_t offset, Id value = kNone) {
-  return {op, kind, {address.base, address.index, value, kNone}, offset, address.scale};
+Node access(Op op, Kind kind, Address address, int64_t offset, int group, Id value = kNone) {
+  return {op,        kind, {address.base, address.index, value, kNone}, offset, address.scale,
+          Lane::u64, group};
 }
 
 }  // namespace
@@ -42,7 +44,6 @@ class Packer::Assembly {
   }
 
   Id finish() {
-    if (constant_words_) mix_in(constant(), constant_words_);
     // Sources that lie right for both halves come first, and then those that both halves share.
     for (const int round : {0, 1, 2}) {
       for (int low = 0; low < std::min(count_, kHalfWords); ++low) {
@@ -57,7 +58,23 @@ class Packer::Assembly {
     for (int word = 0; word < count_; ++word) {
       if (is_due(word)) word < kHalfWords ? bring(half_of(word), {}) : bring({}, half_of(word));
     }
-    return result_;
+    Id result = kNone;
+    const auto mix_in = [&](Id node, unsigned taken) {
+      result = result == kNone
+                   ? node
+                   : graph_.add(with_number(make_node(Op::mix, kind_, result, node), taken));
+    };
+    if (constant_words_) mix_in(constant(), constant_words_);
+    for (int at = 0; at < part_count_; ++at) {
+      const Part& part = parts_[at];
+      if (const Id pair = at + 1 < part_count_ ? paired(part, parts_[at + 1]) : kNone;
+          pair != kNone) {
+        mix_in(pair, part.taken | parts_[++at].taken);
+      } else {
+        mix_in(permuted(part), part.taken);
+      }
+    }
+    return result;
   }
 
  private:
@@ -71,7 +88,13 @@ class Packer::Assembly {
     bool operator==(const Half&) const = default;
   };
 
-  bool is_due(int word) const { return words_[word].node != kNone; }
+  // A register that has each of the `taken` words in its right half.
+  struct Part {
+    Id node;
+    unsigned taken;
+  };
+
+  bool is_due(int word) const { return words_[word].node != kNone && !(brought_ >> word & 1); }
   Half half_of(int word) const { return {words_[word].node, words_[word].word / kHalfWords}; }
 
   Id constant() {
@@ -104,27 +127,43 @@ class Packer::Assembly {
     for (int word = 0; word < count_; ++word) {
       if (is_due(word) && half_of(word) == (word < kHalfWords ? low : high)) taken |= 1 << word;
     }
-    int64_t pattern = 0;
-    bool moves = false;
-    for (int word = 0; word < kMostWords; ++word) {
-      // A pattern that both halves share has a shorter instruction.
-      const int model = taken >> word & 1 ? word : word ^ kHalfWords;
-      const int source = (taken >> model & 1 ? words_[model].word : word) % kHalfWords;
-      pattern |= int64_t{source} << 4 * word;
-      moves |= source != word % kHalfWords;
-    }
-    Id node = joined(low, high);
-    if (moves) node = graph_.add(with_number(make_node(Op::permute, kind_, node), pattern));
-    mix_in(node, taken);
+    parts_[part_count_++] = {joined(low, high), taken};
+    brought_ |= taken;
   }
 
-  void mix_in(Id node, unsigned taken) {
+  // Whether `source(word)` is where each of the part's words is, in its half.
+  bool follows(const Part& part, auto source) const {
     for (int word = 0; word < count_; ++word) {
-      if (taken >> word & 1) words_[word].node = kNone;
+      if (part.taken >> word & 1 && words_[word].word % kHalfWords != source(word % kHalfWords))
+        return false;
     }
-    if (result_ != kNone)
-      node = graph_.add(with_number(make_node(Op::mix, kind_, result_, node), taken));
-    result_ = node;
+    return true;
+  }
+
+  Id permuted(const Part& part) {
+    if (follows(part, std::identity())) return part.node;
+    int64_t pattern = 0;
+    for (int word = 0; word < kMostWords; ++word) {
+      // A pattern that both halves share has a shorter instruction.
+      const int model = part.taken >> word & 1 ? word : word ^ kHalfWords;
+      pattern |= int64_t{(part.taken >> model & 1 ? words_[model].word : word) % kHalfWords}
+                 << 4 * word;
+    }
+    return graph_.add(with_number(make_node(Op::permute, kind_, part.node), pattern));
+  }
+
+  // Both parts in their places by one instruction, or kNone. Those in place need only be mixed.
+  Id paired(Part a, Part b) {
+    if (follows(a, std::identity()) && follows(b, std::identity())) return kNone;
+    for (size_t number = 0; number < 2 * kPairings.size(); ++number, std::swap(a, b)) {
+      const auto& sources = kPairings[number / 2];
+      if (!follows(a, [&](int word) { return sources[word]; })) continue;
+      if (!follows(b, [&](int word) { return sources[word] - kHalfWords; })) continue;
+      Node node = make_node(Op::pair, kind_, a.node, b.node);
+      node.detail = number / 2;
+      return graph_.add(node);
+    }
+    return kNone;
   }
 
   Graph& graph_;
@@ -133,7 +172,9 @@ class Packer::Assembly {
   std::array<Word, kMostWords> words_;
   Graph::Table constants_ = {};
   unsigned constant_words_ = 0;
-  Id result_ = kNone;
+  std::array<Part, kMostWords> parts_;
+  int part_count_ = 0;
+  unsigned brought_ = 0;
 };
 
 std::vector<int64_t> consecutive_offsets(int64_t first, int64_t count, int64_t width) {
@@ -272,7 +313,7 @@ void Packer::place_loaded(Assembly& assembly, std::span<const Element> lanes, in
 
 Id Packer::load(Op op, Element first, Kind kind) {
   const Window& window = windows_[first.source];
-  Node node = access(op, kind, window.address, window.offsets[first.at]);
+  Node node = access(op, kind, window.address, window.offsets[first.at], window.group);
   node.window = first.source;
   const bool is_intact = window.version == version_of(window.group);
   return is_intact ? graph_.add(node, window.anchor) : graph_.insert(node, window.anchor);
@@ -302,6 +343,7 @@ void Packer::write(Address address, std::span<const int64_t> offsets,
     int64_t offset;
     Id node;
     Kind kind;
+    int tile;
   };
   std::vector<Store> stores;  // Loads of what they overwrite come first.
   const auto is_single = [&](const Element& element) {
@@ -309,6 +351,7 @@ void Packer::write(Address address, std::span<const int64_t> offsets,
     return graph_[element.source].kind.bytes <= std::max(width, 4);
   };
   for (size_t first = 0; first < elements.size();) {
+    enter_tile(first, elements.size(), width);
     const auto piece = elements.subspan(first, piece_length(offsets.subspan(first), width));
     // Single elements are sooner stored than packed.
     const size_t step =
@@ -319,15 +362,19 @@ void Packer::write(Address address, std::span<const int64_t> offsets,
       const bool narrows = step > 1 && width < 4;
       Id node = pack(piece.subspan(at, step), narrows ? Kind::of(kind.lane, step) : kind);
       if (narrows) node = graph_.add(make_conversion(kind, node, Lane::u32));
-      stores.push_back({offsets[first], node, kind});
+      stores.push_back({offsets[first], node, kind, graph_.tile});
     }
   }
-  for (const auto [offset, node, kind] : stores) store(address, offset, node, kind);
+  for (const auto [offset, node, kind, tile] : stores) {
+    graph_.tile = tile;
+    store(address, offset, node, kind, group);
+  }
+  graph_.tile = Graph::kNoTile;
   if (group != kNoGroup) ++writes_[group];
 }
 
-void Packer::store(Address address, int64_t offset, Id node, Kind kind) {
-  graph_.append(access(Op::store, kind, address, offset, node));
+void Packer::store(Address address, int64_t offset, Id node, Kind kind, int group) {
+  graph_.append(access(Op::store, kind, address, offset, group, node));
 }
 
 }  // namespace hlite::native

@@ -43,9 +43,8 @@ std::vector<int64_t> consecutive_offsets(int64_t first, int64_t count, int64_t w
 
 class Packer {
  public:
-  static constexpr int kNoGroup = -1;
+  static constexpr int kTileVectors = 4;
 
-  // Groups are sets of arrays that may overlap.
   Packer(Graph& graph, int vector_bytes, int group_count)
       : graph_(graph), vector_bytes_(vector_bytes), writes_(group_count) {}
 
@@ -54,13 +53,16 @@ class Packer {
   // Calls visit(first, count, lanes) for each register that holds some of `total` elements. The
   // lanes past `count` repeat the last element, so that they are never slow or out of range.
   template <class Visit>
-  void split(int64_t total, int width, bool in_vectors, Visit visit) const {
+  void split(int64_t total, int width, bool in_vectors, Visit visit,
+             int tile_vectors = kTileVectors) {
     width = std::max(width, 4);
     const int most = in_vectors ? vector_bytes_ / width : 1;
     for (int64_t first = 0; first < total; first += most) {
+      enter_tile(first, total, width, tile_vectors);
       const int count = std::min<int64_t>(most, total - first);
       visit(first, count, count == 1 ? 1 : count * width <= 16 ? 16 / width : most);
     }
+    graph_.tile = Graph::kNoTile;
   }
 
   Element constant(uint64_t bits);
@@ -81,12 +83,12 @@ class Packer {
     return !element.is_in_window && graph_[element.source].op == Op::constant;
   }
 
-  // The elements that are now at these offsets. One of kNoGroup is never written again.
+  // The elements that are now at these offsets.
   Elements read(Address address, std::vector<int64_t> offsets, Lane lane, Element::Truth truth,
                 int group);
   void write(Address address, std::span<const int64_t> offsets, std::span<const Element> elements,
              int width, int group);
-  void store(Address address, int64_t offset, Id node, Kind kind);
+  void store(Address address, int64_t offset, Id node, Kind kind, int group);
   // Any array may have been written.
   void forget_memory() { ++calls_; }
 
@@ -103,6 +105,10 @@ class Packer {
 
   class Assembly;
 
+  void enter_tile(int64_t first, int64_t total, int width, int tile_vectors = kTileVectors) {
+    const int length = tile_vectors * vector_bytes_ / std::max(width, 4);
+    graph_.tile = total > length ? first / length : Graph::kNoTile;
+  }
   Id pack_words(std::span<const Element> elements, Kind kind, bool as_mask);
   void place_loaded(Assembly& assembly, std::span<const Element> lanes, int lane);
   Id mask_of_numbers(std::span<const Element> preds, Kind kind);

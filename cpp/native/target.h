@@ -9,7 +9,7 @@
 
 namespace hlite::native {
 
-struct Place {
+struct Location {
   enum Where : uint8_t {
     kNowhere,
     kRegister,   // `number`, of the bank that the value's kind has.
@@ -22,7 +22,7 @@ struct Place {
   int64_t number = 0;
 
   bool is_register() const { return where == kRegister; }
-  bool operator==(const Place&) const = default;
+  bool operator==(const Location&) const = default;
 };
 
 struct Instruction {
@@ -42,8 +42,8 @@ struct Instruction {
   Action action;
   Id node = kNone;
   int64_t number = 0, fuel = 0;
-  Place result = {};
-  std::array<Place, 4> operands = {};
+  Location result = {};
+  std::array<Location, 4> operands = {};
 };
 
 // Registers as the bits of a mask. A function takes its floats in the first vector registers, and

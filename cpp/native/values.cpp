@@ -85,7 +85,7 @@ Elements Computer::apply(const Meaning& meaning, std::span<const Elements> opera
   const bool is_logic = meaning.operation >= bit_and && meaning.operation <= bit_xor;
   Elements results;
   results.reserve(total);
-  packer_.split(total, width, in_vectors, [&](int64_t first, int count, int lanes) {
+  const auto apply_to_some = [&](int64_t first, int count, int lanes) {
     std::array<Id, 3> ids;
     bool are_preds = is_logic && meaning.lane == Lane::u8;
     for (size_t at = 0; at < operands.size(); ++at) {
@@ -97,7 +97,10 @@ Elements Computer::apply(const Meaning& meaning, std::span<const Elements> opera
     auto truth = are_preds || meaning.gives_pred() ? Element::kBit : Element::kUnknown;
     if (meaning.gives_pred() && !graph_[result].kind.is_general()) truth = Element::Truth(width);
     packer_.unpack(result, Kind::of(meaning.result, lanes), count, truth, results);
-  });
+  };
+  // The steps of a dot product are one long chain for each vector, and need more to overlap with.
+  packer_.split(total, width, in_vectors, apply_to_some,
+                Packer::kTileVectors * (meaning.operation == fma ? 2 : 1));
   return results;
 }
 

@@ -163,9 +163,9 @@ class Encoder {
     return {Operand::kMemory, rdx, 0, index, scale};
   }
 
-  Operand operand(Place place) {
-    if (place.where == Place::kWorkspace) return memory(kWorkspace, place.number);
-    if (place.where != Place::kConstant) return static_cast<int>(place.number);
+  Operand operand(Location place) {
+    if (place.where == Location::kWorkspace) return memory(kWorkspace, place.number);
+    if (place.where != Location::kConstant) return static_cast<int>(place.number);
     if (const auto found = constants_.find(place.number); found != constants_.end())
       return found->second;
     const Node& node = graph_[place.number];
@@ -189,9 +189,10 @@ class Encoder {
     if (!source.is(target)) out_.legacy(plain(0x8B, true), target, source);
   }
 
-  void move(Kind kind, Place to, Place from) {
+  void move(Kind kind, Location to, Location from) {
     const bool is_256 = kind.bytes == 32;
-    const bool is_number = from.where == Place::kConstant && graph_[from.number].op == Op::constant;
+    const bool is_number =
+        from.where == Location::kConstant && graph_[from.number].op == Op::constant;
     if (!to.is_register()) {
       if (kind.is_general()) return out_.legacy(plain(0x89, true), from.number, operand(to));
       return out_.vex(escaped(0x11), is_256, from.number, 0, operand(to));
@@ -210,17 +211,17 @@ class Encoder {
     out_.legacy(plain(is_short ? 0x83 : 0x81, wide), digit, target, {value, is_short ? 1 : 4});
   }
 
-  bool is_inline(const Node& node, Place place) const {
-    return place.where == Place::kConstant && is_immediate(node, graph_[place.number].number);
+  bool is_inline(const Node& node, Location place) const {
+    return place.where == Location::kConstant && is_immediate(node, graph_[place.number].number);
   }
 
-  void arithmetic(Arithmetic digit, const Node& node, int target, Place source) {
+  void arithmetic(Arithmetic digit, const Node& node, int target, Location source) {
     if (is_inline(node, source))
       return with_immediate(digit, is_wide(node), target, graph_[source.number].number);
     out_.legacy(plain(8 * digit + 3, is_wide(node)), target, operand(source));
   }
 
-  void compute(const Node& node, int result, const std::array<Place, 4>& in) {
+  void compute(const Node& node, int result, const std::array<Location, 4>& in) {
     switch (node.op) {
       case Op::load:
       case Op::load_each:
@@ -306,7 +307,7 @@ class Encoder {
     if (kind.width() == 1) out_.vex({k66, k0F, 0x67}, false, result, result, result);
   }
 
-  void on_integer(const Node& node, int result, std::array<Place, 4> in) {
+  void on_integer(const Node& node, int result, std::array<Location, 4> in) {
     const bool wide = node.kind.width() == 8, has_sign = is_signed(node.kind.lane);
     if (node.is_commutative() && in[1].is_register() && in[1].number == result)
       std::swap(in[0], in[1]);
@@ -409,7 +410,7 @@ class Encoder {
     out_.jump(clamp.back);
   }
 
-  void on_vector(const Node& node, int result, const std::array<Place, 4>& in) {
+  void on_vector(const Node& node, int result, const std::array<Location, 4>& in) {
     const Kind kind = node.kind;
     const bool is_256 = kind.bytes == 32, wide = kind.width() == 8, is_single = kind.lanes() == 1;
     const bool on_floats = is_float(kind.lane), has_sign = is_signed(kind.lane);
@@ -452,7 +453,8 @@ class Encoder {
       case Op::shift_left:
       case Op::shift_right: {
         const int way = node.op == Op::shift_left ? 2 : has_sign;
-        if (in[1].where != Place::kNowhere) return binary(integers(0x45 + way, k0F38).wide(wide));
+        if (in[1].where != Location::kNowhere)
+          return binary(integers(0x45 + way, k0F38).wide(wide));
         return out_.vex(integers(0x72 + wide), is_256, 2 + 2 * way, result, a, {node.number, 1});
       }
       case Op::compare: {
@@ -468,6 +470,13 @@ class Encoder {
                         {a << 4, 1});
       case Op::mix:
         return binary(integers(on_floats ? 0x0C : 0x02, k0F3A), {node.number, 1});
+      case Op::pair: {
+        constexpr uint8_t kInterleavings[] = {0x62, 0x6A, 0x6C, 0x6D};
+        if (node.detail >= 7) return binary(escaped(0xC6), {node.detail == 7 ? 0x88 : 0xDD, 1});
+        if (node.detail >= 3) return binary(integers(kInterleavings[node.detail - 3]));
+        return out_.vex(integers(0x0F, k0F3A), is_256, result, in[1].number, a,
+                        {4 * (node.detail + 1), 1});
+      }
       case Op::halves:
         if (node.detail == 0) return binary(integers(0x18, k0F3A), {1, 1});
         if (node.detail == 2) return binary(integers(0x0C, k0F3A), {0xF0, 1});

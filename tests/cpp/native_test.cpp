@@ -2,39 +2,25 @@
 #include <gtest/gtest.h>
 
 #include <bit>
-#include <cmath>
-#include <cstdlib>
 #include <deque>
 #include <fstream>
 
 #include "guarded.h"
 #include "kernels/scalar/primitives.h"
-#include "native/machine.h"
 #include "native/program.h"
 #include "random_body.h"
 
 namespace hlite::test {
 namespace {
 
-using Buffers = std::vector<RandomBody::Buffer>;
+using Buffers = std::vector<Buffer>;
 
 native::Kernels kernels(bool is_native) { return {kOwnKernels.find, is_native}; }
-
-bool has_machine_code() {
-  return kOwnKernels.suit_machine_code && !native::machine_family().empty();
-}
 
 void run(const native::Program& program, Frame& frame) {
   const Guarded<std::byte> workspace(round_up(program.workspace_bytes(), 64));
   program.prepare(workspace.data(), frame);
   program.run(workspace.data());
-}
-
-template <class T>
-void unify_nans(std::vector<std::byte>& bytes) {
-  for (T& number : std::span(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T))) {
-    if (std::isnan(number)) number = NAN;
-  }
 }
 
 Buffers outcome(uint64_t seed, bool is_native) {
@@ -46,28 +32,16 @@ Buffers outcome(uint64_t seed, bool is_native) {
   for (const auto& buffer : body.slots)
     frame.slots.push_back(slots.emplace_back(buffer.bytes).data());
   run(program, frame);
-  for (auto slot = slots.begin(); auto& [type, bytes] : body.slots) {
-    bytes = slot++->values();
-    if (type == Type::f32 || type == Type::c64) unify_nans<float>(bytes);
-    if (type == Type::f64 || type == Type::c128) unify_nans<double>(bytes);
-  }
+  for (auto slot = slots.begin(); Buffer& buffer : body.slots) buffer.bytes = slot++->values();
   return std::move(body.slots);
-}
-
-int64_t setting(const char* name, int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : otherwise;
 }
 
 TEST(NativeCode, GivesTheInterpretersBits) {
   if (!has_machine_code()) GTEST_SKIP() << "programs are interpreted here";
-  const int64_t first = setting("HLITE_FUZZ_FIRST", 0), count = setting("HLITE_FUZZ_CASES", 500);
-  for (int64_t seed = first; seed < first + count; ++seed) {
+  for (const int64_t seed : fuzz_cases()) {
     const Buffers got = outcome(seed, true), wanted = outcome(seed, false);
     for (size_t slot = 0; slot < got.size(); ++slot) {
-      const auto& bytes = got[slot].bytes;
-      const int64_t same = std::ranges::mismatch(bytes, wanted[slot].bytes).in1 - bytes.begin();
-      ASSERT_EQ(same, std::ssize(bytes)) << "case " << seed << ", slot " << slot;
+      ASSERT_TRUE(got[slot] == wanted[slot]) << "case " << seed << ", slot " << slot;
     }
   }
 }

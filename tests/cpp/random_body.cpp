@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <random>
 #include <string>
 
 #include "kernels/elementwise/loops.h"
+#include "kernels/scalar/primitives.h"
+#include "native/machine.h"
 #include "runtime/isa.h"
 
 namespace hlite::test {
@@ -17,19 +20,12 @@ namespace {
 using enum Type;
 using Values = std::vector<int64_t>;
 
-// An unsigned type stands for any bits of its width.
 constexpr Type kTypes[] = {pred, u8, u16, u32, u64, f32, f64, c64, c128};
-constexpr int64_t kArrayLength = 96, kLongest = 40;
+constexpr int64_t kArrayLength = 192, kLongest = 80;
 
 Type bits_of_width(int64_t width) {
   return width == 1 ? u8 : width == 2 ? u16 : width == 4 ? u32 : width == 8 ? u64 : c128;
 }
-
-struct Signature {
-  std::string name;
-  std::vector<Type> operands;
-  Type result;
-};
 
 bool is_among(const std::string& word, std::initializer_list<const char*> words) {
   return std::ranges::count(words, word) > 0;
@@ -60,34 +56,6 @@ Signature signature_of(const std::string& name, const ElementwiseLoop& loop) {
   }
   if (shows_nans && type == "c128") signature.name.clear();
   return signature;
-}
-
-// The primitives of each operation.
-const std::vector<std::vector<Signature>>& all_signatures() {
-  static const auto all = [] {
-    std::map<std::string, std::vector<Signature>> found;
-    std::vector<std::string> names = loop_names();
-    std::ranges::sort(names);
-    for (const std::string& loop : names) {
-      const std::string name = loop.substr(0, loop.rfind('.')),
-                        operation = name.substr(0, name.find('.'));
-      const bool is_plain =
-          loop.find('s', name.size()) == std::string::npos && name.find('+') == std::string::npos;
-      if (!is_plain || operation == "select") continue;
-      const Signature signature = signature_of(name, find_loop(loop));
-      if (signature.name.empty()) continue;
-      const bool is_slow = find_loop(loop).nanoseconds > 8;
-      found[is_slow ? "" : operation].push_back(signature);
-    }
-    found["dot_step"] = {{"dot_step.f32", {f32, f32, f32}, f32},
-                         {"dot_step.f64", {f64, f64, f64}, f64}};
-    std::vector<std::vector<Signature>> weighted;
-    for (const auto& [operation, signatures] : found) {
-      weighted.insert(weighted.end(), std::min<size_t>(signatures.size() / 2 + 1, 6), signatures);
-    }
-    return weighted;
-  }();
-  return all;
 }
 
 // Turns an array round by one element, as a step that a body calls.
@@ -145,18 +113,7 @@ class Writer {
   }
   int64_t length() { return any(lengths_); }
 
-  uint64_t random_bits(Type type) {
-    constexpr double kFloats[] = {0.0, -0.0,  1,      -1,      0.5,    -2.5,    INFINITY, -INFINITY,
-                                  NAN, 1e-40, 0x1p31, -0x1p31, 0x1p63, -0x1p63, 1e30};
-    constexpr int64_t kIntegers[] = {0,  1,  -1,  2,    7,         8,         31,        32,
-                                     63, 64, 127, -128, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX};
-    if (type == pred) return below(2);
-    if (type == c64) return random_bits(f32) << 32 ^ random_bits(f32);
-    if (type < f32) return chance(3) ? any(kIntegers) : chance(2) ? below(kLongest) : random_();
-    const double value = chance(6) ? any(kFloats) : (below(20001) - 10000) / 997.0;
-    return type == f32 ? std::bit_cast<uint32_t>(static_cast<float>(value))
-                       : std::bit_cast<uint64_t>(value);
-  }
+  uint64_t random_bits(Type type) { return test::random_bits(random_, type); }
 
   View add_slot(Type type, int64_t count) {
     std::vector<std::byte>& bytes = body_.slots.emplace_back(type).bytes;
@@ -414,7 +371,82 @@ class Writer {
   std::array<bool, std::size(kTypes)> is_local_set_ = {};
 };
 
+template <class T>
+std::vector<std::byte> with_one_nan(std::vector<std::byte> bytes) {
+  for (T& number : std::span(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T))) {
+    if (std::isnan(number)) number = NAN;
+  }
+  return bytes;
+}
+
+int64_t setting(const char* name, int64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text ? std::atoll(text) : otherwise;
+}
+
 }  // namespace
+
+bool has_machine_code() { return kOwnKernels.suit_machine_code && native::own_target(); }
+
+std::ranges::iota_view<int64_t, int64_t> fuzz_cases() {
+  const int64_t first = setting("HLITE_FUZZ_FIRST", 0);
+  return std::views::iota(first, first + setting("HLITE_FUZZ_CASES", 400));
+}
+
+const std::vector<std::vector<Signature>>& all_signatures() {
+  static const auto all = [] {
+    std::map<std::string, std::vector<Signature>> found;
+    std::vector<std::string> names = loop_names();
+    std::ranges::sort(names);
+    for (const std::string& loop : names) {
+      const std::string name = loop.substr(0, loop.rfind('.')),
+                        operation = name.substr(0, name.find('.'));
+      const bool is_plain =
+          loop.find('s', name.size()) == std::string::npos && name.find('+') == std::string::npos;
+      if (!is_plain || operation == "select") continue;
+      const Signature signature = signature_of(name, find_loop(loop));
+      if (signature.name.empty()) continue;
+      const bool is_slow = find_loop(loop).nanoseconds > 8;
+      found[is_slow ? "" : operation].push_back(signature);
+    }
+    found["dot_step"] = {{"dot_step.f32", {f32, f32, f32}, f32},
+                         {"dot_step.f64", {f64, f64, f64}, f64}};
+    std::vector<std::vector<Signature>> weighted;
+    for (const auto& [operation, signatures] : found) {
+      weighted.insert(weighted.end(), std::min<size_t>(signatures.size() / 2 + 1, 6), signatures);
+    }
+    return weighted;
+  }();
+  return all;
+}
+
+uint64_t random_bits(std::mt19937_64& random, Type type) {
+  constexpr double kFloats[] = {0.0, -0.0,  1,      -1,      0.5,    -2.5,    INFINITY, -INFINITY,
+                                NAN, 1e-40, 0x1p31, -0x1p31, 0x1p63, -0x1p63, 1e30};
+  constexpr int64_t kIntegers[] = {0,  1,  -1,  2,    7,         8,         31,        32,
+                                   63, 64, 127, -128, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX};
+  if (type == pred) return random() % 2;
+  if (type == c64) {
+    const uint64_t real = random_bits(random, f32);
+    return random_bits(random, f32) << 32 | real;
+  }
+  if (type < f32) {
+    if (random() % 3 == 0) return kIntegers[random() % std::size(kIntegers)];
+    return random() % 2 ? random() % kLongest : random();
+  }
+  const double value =
+      random() % 6 ? (random() % 20001 - 1e4) / 997 : kFloats[random() % std::size(kFloats)];
+  return type == f32 ? std::bit_cast<uint32_t>(static_cast<float>(value))
+                     : std::bit_cast<uint64_t>(value);
+}
+
+bool Buffer::operator==(const Buffer& other) const {
+  if (type == f32 || type == c64)
+    return with_one_nan<float>(bytes) == with_one_nan<float>(other.bytes);
+  if (type == f64 || type == c128)
+    return with_one_nan<double>(bytes) == with_one_nan<double>(other.bytes);
+  return bytes == other.bytes;
+}
 
 RandomBody::RandomBody(uint64_t seed) : code{} { Writer(seed, *this).write(); }
 

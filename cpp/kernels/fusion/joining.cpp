@@ -11,7 +11,7 @@ namespace hlite {
 namespace {
 
 // Generating a loop takes tens of microseconds, which a smaller fusion would be slow to repay.
-constexpr int64_t kFewestElements = 512, kShortestStrip = 32;
+constexpr int64_t kFewestElements = 256, kShortestStrip = 32;
 // Generated code has vectors of 32 bytes at most, so it needs more loops to beat wider ones.
 constexpr size_t kFewestLoops = kVectorBytes > 32 ? 4 : 2;
 constexpr size_t kMostLoops = 128, kMostInputs = 24;
