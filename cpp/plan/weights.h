@@ -82,4 +82,18 @@ struct RaggedDot {
   }
 };
 
+// Like `WeightedDot`, for s8 or u8 activations, integer codes as they are, and s32 sums.
+struct IntegerDot {
+  View out;
+  View activations;
+  Weights weights;
+  std::optional<Epilogue> epilogue;
+
+  static constexpr const char* kName = "IntegerDot";
+  static IntegerDot read(PlanReader& reader) {
+    return {reader.separate(), reader.view(), Weights::read(reader),
+            reader.optional([&] { return Epilogue::read(reader); })};
+  }
+};
+
 }  // namespace hlite::plan

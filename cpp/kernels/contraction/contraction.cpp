@@ -10,6 +10,7 @@ namespace hlite {
 namespace {
 
 constexpr double kCyclesPerNanosecond = 3;
+constexpr double kStreamedBytesPerNanosecond = 25;
 constexpr double kCyclesBetweenStops = 1e6;
 constexpr int64_t kSummedAtOnce = 256;
 
@@ -19,6 +20,12 @@ void normalise(ContractionAxes& axes, int64_t width) {
   for (ContractionAxis& axis : axes) {
     axis = {axis.length, axis.out * width, axis.lhs * width, axis.rhs * width};
   }
+}
+
+double distinct_count(const ContractionAxes& axes, Side side) {
+  double count = 1;
+  for (const ContractionAxis& axis : axes) count *= axis.*side == 0 ? 1 : axis.length;
+  return count;
 }
 
 }  // namespace
@@ -41,7 +48,10 @@ Contraction::Contraction(Type type, ContractionAxes kept, ContractionAxes summed
     partial_bytes_ = round_up(stride, 64);
     choose_method(kept, summed);
   }
-  nanoseconds_ = method_->cycles / kCyclesPerNanosecond;
+  const double elements = distinct_count(kept, kLhs) * distinct_count(summed, kLhs) +
+                          distinct_count(kept, kRhs) * distinct_count(summed, kRhs);
+  nanoseconds_ = std::max(method_->cycles / kCyclesPerNanosecond,
+                          elements * width_of(type) / kStreamedBytesPerNanosecond);
 }
 
 void Contraction::choose_method(const ContractionAxes& kept, const ContractionAxes& summed) {

@@ -15,8 +15,8 @@ namespace hlite {
 class Finisher;
 
 // What an element of an operand holds: one value of the result's type, or else two terms of the
-// sum, which are bf16 for an f32 result and s16 for an s32 one.
-enum class Words { single, paired };
+// sum, which are bf16 for an f32 result and s16 for an s32 one, or four bytes as in quads.h.
+enum class Words { single, paired, quads };
 
 // Whether rhs is an array, or comes a block at a time from a LineSource.
 enum class RhsForm { strided, lines };

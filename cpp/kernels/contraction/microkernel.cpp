@@ -7,6 +7,7 @@
 #include "kernels/contraction/arithmetic.h"
 #include "kernels/contraction/blocking.h"
 #include "kernels/contraction/finish_tile.h"
+#include "kernels/contraction/quads.h"
 
 namespace hlite {
 namespace {
@@ -79,6 +80,10 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
           for (int at = 0; at < kVectors; ++at) {
             if constexpr (kWords == Words::paired) {
               sums[row][at] = add_pair_products(sums[row][at], left, right[at]);
+#if defined(HLITE_HAS_QUADS)
+            } else if constexpr (kWords == Words::quads) {
+              sums[row][at] = add_quad_products(sums[row][at], left, right[at]);
+#endif
             } else {
               sums[row][at] = add_product(sums[row][at], left, right[at]);
             }
@@ -167,6 +172,10 @@ const Microkernels* microkernels_for(Type type, Words words) {
   if (words == Words::single) {
     return with_compute_type(type, []<class T>(T) { return &kMicrokernels<T, Words::single>; });
   }
+#if defined(HLITE_HAS_QUADS)
+  if (words == Words::quads && has_quad_products()) return &kMicrokernels<uint32_t, Words::quads>;
+#endif
+  if (words == Words::quads) return nullptr;
 #if defined(HLITE_HAS_S16_PAIRS)
   if (type == Type::s32) return &kMicrokernels<uint32_t, Words::paired>;
 #endif

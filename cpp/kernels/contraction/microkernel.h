@@ -78,7 +78,7 @@ using Microkernel = void (*)(const TileRow&);
 // At (vectors - 1) * kMostTileRows + rows - 1, for the tiles that kBlocking.tile_rows allows.
 using Microkernels = std::array<Microkernel, kMostTileVectors * kMostTileRows>;
 
-// Null for pairs, unless this processor has a fast instruction for them.
+// Null for pairs and quads, unless this processor has a fast instruction for them.
 const Microkernels* microkernels_for(Type type, Words words);
 
 // Covers that many rows, and any number of columns, with tiles of at most that shape.

@@ -6,14 +6,12 @@
 #include "kernels/contraction/contraction.h"
 #include "kernels/contraction/epilogue.h"
 #include "kernels/dense_inputs.h"
+#include "kernels/weights/dot_shape.h"
 #include "kernels/weights/thin_dot.h"
-#include "kernels/weights/weights.h"
 #include "plan/weights.h"
 
 namespace hlite {
 namespace {
-
-static_assert(kLineColumns == kPanelColumns);
 
 // Hands blocks of weights to the engine of large products.
 class WeightLines final : public LineSource {
@@ -56,24 +54,14 @@ class WeightedDotStep : public Step {
       : out_(std::move(record.out)),
         activations_({record.activations}),
         weights_(record.weights),
-        rows_(out_.size() / weights_.batches() / weights_.columns()),
+        rows_(rows_of(out_, record.activations, weights_)),
         epilogue_(record.epilogue, out_) {
-    const int64_t batches = weights_.batches(), depth = weights_.depth(),
-                  columns = weights_.columns();
     require(out_.type == Type::f32 && record.activations.type == Type::f32,
-            "a dot with weights is not in f32");
-    require(rows_ > 0 && batches * rows_ * columns == out_.size() &&
-                checked_multiply(batches * rows_, depth) == record.activations.size(),
-            "a dot's dimensions differ");
-    require(out_.is_contiguous(), "a dot's output is not contiguous");
+            "a dot has types that it cannot compute in");
     if (rows_ <= kMostThinRows) {
       thin_.emplace(weights_, rows_);
     } else {
-      large_.emplace(Type::f32,
-                     ContractionAxes{{batches, rows_ * columns, rows_ * depth, depth * columns},
-                                     {rows_, columns, depth, 0},
-                                     {columns, 1, 0, 1}},
-                     ContractionAxes{{depth, 0, 1, columns}}, Words::single, RhsForm::lines);
+      large_.emplace(contraction_for(Type::f32, weights_, rows_, weights_.depth(), Words::single));
     }
   }
 

@@ -3,18 +3,18 @@
 from math import prod
 
 from hlite.cpu.kernels.registry import encoder
+from hlite.ir import F32
 from hlite.ir.ops.weighted_dot import Placement, WeightedDot, WeightedRaggedDot
 from hlite.lower.steps import Kernel
 from hlite.lower.views import View
-from hlite.plan.schema import weights
+from hlite.plan.schema import Step, weights
 
 
 @encoder(WeightedDot)
-def encode_weighted_dot(op: WeightedDot, step: Kernel) -> weights.WeightedDot:
+def encode_weighted_dot(op: WeightedDot, step: Kernel) -> Step:
     activations, *arrays = step.inputs
-    return weights.WeightedDot(
-        step.outputs[0], _with_depth_last(op, activations), _weights(op, arrays), None
-    )
+    record = weights.WeightedDot if op.dtype is F32 else weights.IntegerDot
+    return record(step.outputs[0], _with_depth_last(op, activations), _weights(op, arrays), None)
 
 
 @encoder(WeightedRaggedDot)

@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 from hlite.ir.ops.base import Op
 from hlite.ir.shape import Shape
-from hlite.ir.types import F32
+from hlite.ir.types import DType
 
 
 class Placement(NamedTuple):
@@ -18,7 +18,7 @@ class Placement(NamedTuple):
 
 
 class WeightedDot(Op):
-    """Operands: f32 activations, codes, and an array of factors for each op that takes one.
+    """Operands: activations, codes, and an array of factors for each op that takes one.
 
     The weights have the axes `lengths`: `batch_rank` of batch, `depth_rank` that are summed, and
     then the columns. They are the codes in f32, after each of the `adjustments`. With a
@@ -26,10 +26,12 @@ class WeightedDot(Op):
 
     `activation_axes` puts the activations' axes in the order of batch, rows and depth, and
     `depth_axes` is the placement of the last of those. The result is [batch, rows, columns].
+    It is f32, or else s32 for 8-bit activations and integer codes that need no adjusting.
     """
 
     opcode: ClassVar[str] = "weighted-dot"
 
+    dtype: DType
     dims: tuple[int, ...]
     lengths: tuple[int, ...]
     batch_rank: int
@@ -42,7 +44,7 @@ class WeightedDot(Op):
     has_signed_nibbles: bool
 
     def infer(self, *operands: Shape) -> Shape:
-        return Shape(F32, self.dims)
+        return Shape(self.dtype, self.dims)
 
 
 class WeightedRaggedDot(Op):

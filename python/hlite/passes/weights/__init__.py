@@ -1,6 +1,6 @@
 """Lets dots read constant and narrow weights as they are stored. It is for the CPU alone."""
 
-from hlite.ir import F32, S64, Instruction
+from hlite.ir import F32, S32, S64, Instruction
 from hlite.ir.flat import Region, nested_regions
 from hlite.ir.ops import Dot, RaggedDot
 from hlite.passes.prune import prune
@@ -41,7 +41,7 @@ def _rewrite(region: Region) -> bool:
         elif type(op) is not Dot:
             for nested in nested_regions(op):
                 changed |= _rewrite(nested)
-        elif op.dtype is F32 and max([x.shape.size for x in each.operands]) >= LEAST_WEIGHTS:
+        elif op.dtype in (F32, S32) and max([x.shape.size for x in each.operands]) >= LEAST_WEIGHTS:
             from hlite.passes.weights.dots import weighted_form
 
             if (added := weighted_form(each, op)) is not None:

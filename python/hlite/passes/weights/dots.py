@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hlite.ir import BF16, Instruction
+from hlite.ir import BF16, F32, S4, S8, S32, U4, U8, Instruction
 from hlite.ir.ops import Convert, Dot, DynamicSlice, Transpose
 from hlite.passes.weights import LEAST_WEIGHTS
 from hlite.passes.weights.formulas import Formula, constant_behind
@@ -26,9 +26,13 @@ def weighted_form(dot: Instruction, op: Dot) -> list[Instruction] | None:
         width = weights.count(weights.free)
         if width < _LEAST_COLUMNS or width * weights.count(weights.depth) < _LEAST_MATRIX:
             continue
-        product = Product(rhs if weights is lhs else lhs, weights)
+        activations = rhs if weights is lhs else lhs
+        if op.dtype is S32:
+            activations = activations._replace(value=_before_widening(activations.value))
+        product = Product(activations, weights)
         formula = product.find_formula()
-        if formula is None or not _pays(product, formula, weights is lhs):
+        pays = _pays if op.dtype is F32 else _pays_in_integers
+        if formula is None or not pays(product, formula, weights is lhs):
             continue
         if found := product.instruction(formula):
             break
@@ -65,6 +69,19 @@ def _pays(product: Product, formula: Formula, is_swapped: bool) -> bool:
     other = activations.value
     is_other_bf16 = type(other.op) is Convert and other.operands[0].shape.dtype is BF16
     return is_constant or not (is_other_bf16 and formula.exact_in is BF16 is codes.shape.dtype)
+
+
+def _before_widening(value: Instruction) -> Instruction:
+    return value.operands[0] if type(value.op) is Convert else value
+
+
+def _pays_in_integers(product: Product, formula: Formula, is_swapped: bool) -> bool:
+    activations = product.activations
+    if activations.value.shape.dtype not in (S8, U8) or formula.adjustments:
+        return False
+    if not formula.nibbles and formula.codes.value.shape.dtype not in (S8, U8, S4, U4):
+        return False
+    return not is_swapped or activations.count(activations.free) <= _FEW_ROWS
 
 
 def _is_worth_packing(product: Product, singles: Instruction, rows: int, is_swapped: bool) -> bool:

@@ -60,6 +60,7 @@ class Product:
         outer = activations.batch + activations.free
         dims = [activations.value.shape.dims[axis] for axis in outer]
         op = WeightedDot(
+            weights.value.shape.dtype,
             (*dims, *[axis.length for axis in self._columns]),
             tuple([axis.length for axis in loops]),
             len(batch),

@@ -71,3 +71,12 @@ class RaggedDot(Step):
     weights: Weights
     group_sizes: View
     cuts_depth: bool
+
+
+class IntegerDot(Step):
+    """Like `WeightedDot`, for s8 or u8 activations, integer codes as they are, and s32 sums."""
+
+    out: Separate
+    activations: View
+    weights: Weights
+    epilogue: Epilogue | None
