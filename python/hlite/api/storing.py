@@ -1,6 +1,6 @@
 """Chooses how the weights of dots are stored: in the tiles that kernels read, and in few bits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import prod
 from typing import Any, NamedTuple
 
@@ -8,12 +8,22 @@ import numpy as np
 
 from hlite.api.pipeline import decoded
 from hlite.cpu.regions import run_region
-from hlite.ir import BF16, F16, F32, Module, Shape
+from hlite.ir import BF16, F16, F32, Instruction, Module, Shape, dtype_from_numpy
+from hlite.ir.flat import Region
 from hlite.ir.open_module import OpenModule
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
-from hlite.passes.encodings import LEAST_WEIGHTS, Encoding, Weight, without_weights
+from hlite.passes.encodings import (
+    LEAST_WEIGHTS,
+    PAIRED_TYPES,
+    Encoding,
+    Weight,
+    paired,
+    without_weights,
+)
 from hlite.passes.flatten import flatten
 from hlite.passes.weight_uses import Use, dot_uses
+from hlite.passes.weights import PANEL_COLUMNS, needs_no_decomposing
+from hlite.passes.weights.layouts import panel_encodings
 from hlite.support.core import require_room
 from hlite.support.errors import ArgumentError, ShapeError
 from hlite.support.gc_pause import gc_paused
@@ -23,7 +33,6 @@ from hlite.values.quantizing import quantize
 Weights = Mapping[int, Weight]
 
 _BITS = {"int8": 8, "int4": 4}
-_PANEL_COLUMNS = 16  # The CPU reads panels of so many columns where they lie.
 _BLOCK = 32
 _ALIGNMENT = 64
 
@@ -66,32 +75,51 @@ def own_weights(module: Module, bound: Weights) -> tuple[Module, Weights]:
 
 def tiled(module: Module, weights: Weights) -> Weights:
     """Those that the CPU would otherwise pack a second copy of, as views in the order of panels."""
+    shapes = _large_shapes(module, {at: x for at, x in weights.items() if x.encoding is None})
+    if not shapes:
+        return {}
     try:
-        uses = _uses(module, {at: x for at, x in weights.items() if x.encoding is None})
+        top, parameters = _flat_form(module, shapes, needs_no_decomposing)
     except ShapeError:  # No sizes were chosen, and none that we made up will do.
         return {}
-    stored = {}
-    for position, (shape, use) in uses.items():
-        encoding = _layout(shape, use, None)[0]
+    encodings = {}
+    for position, use in _uses(top, parameters).items():
+        encoding = _layout(shapes[position], use, None)[0]
         if not use.is_left and encoding.order != tuple(sorted(encoding.order)):
-            stored[position] = Weight([encoding.tiles_of(weights[position].arrays[0])], encoding)
-    return stored
+            encodings[position] = encoding
+    with gc_paused():
+        others = panel_encodings(top)
+    encodings = {at: others[x] for at, x in parameters.items() if x in others} | encodings
+    return {at: Weight([x.tiles_of(weights[at].arrays[0])], x) for at, x in encodings.items()}
 
 
 def copied(weights: Weights) -> Weights:
     """Dense and aligned copies. They lie in one block, which the system can give huge pages."""
-    total = sum(array.nbytes + _ALIGNMENT for each in weights.values() for array in each.arrays)
+
+    def is_paired(weight: Weight, array: np.ndarray) -> bool:
+        return weight.encoding is not None and dtype_from_numpy(array.dtype) in PAIRED_TYPES
+
+    total = sum(
+        array.nbytes // (1 + is_paired(each, array)) + _ALIGNMENT
+        for each in weights.values()
+        for array in each.arrays
+    )
     require_room(total, "a copy of the weights")
     room = np.empty(total, np.uint8)
 
-    def copy_of(array: np.ndarray) -> np.ndarray:
+    def copy_of(weight: Weight, array: np.ndarray) -> np.ndarray:
         nonlocal room
+        if is_paired(weight, array):
+            array = paired(array)
         start = -room.ctypes.data % _ALIGNMENT
         copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
         room, copy[...] = room[start + array.nbytes :], array
         return copy
 
-    return {at: x._replace(arrays=list(map(copy_of, x.arrays))) for at, x in weights.items()}
+    return {
+        at: x._replace(arrays=[copy_of(x, array) for array in x.arrays])
+        for at, x in weights.items()
+    }
 
 
 def quantized(module: Module, weights: Weights, kind: str) -> Weights:
@@ -99,8 +127,9 @@ def quantized(module: Module, weights: Weights, kind: str) -> Weights:
     if kind not in _BITS:
         raise ArgumentError(f"quantize is {kind!r:.80}", fix='use "int8", "int4" or None')
     exact = {at: x for at, x in weights.items() if not (x.encoding and x.encoding.bits)}
-    stored = {}
-    for position, (shape, use) in _uses(module, exact).items():
+    shapes, stored = _large_shapes(module, exact), {}
+    for position, use in _uses(*_flat_form(module, shapes)).items() if shapes else ():
+        shape = shapes[position]
         encoding, block_axis = _layout(shape, use, _block_for(shape.dims[use.summed[-1]]))
         bits = _BITS[kind] if encoding.tile_dims[-1] % 2 == 0 else 8
         tiles = encoding.tiles_of(decoded(weights[position], shape).arrays[0])
@@ -110,25 +139,37 @@ def quantized(module: Module, weights: Weights, kind: str) -> Weights:
     return stored
 
 
-def _uses(module: Module, weights: Weights) -> dict[int, tuple[Shape, Use]]:
-    shapes = {
+def _large_shapes(module: Module, weights: Weights) -> dict[int, Shape]:
+    return {
         position: shape
         for position in weights
         if isinstance(shape := module.parameter_types[position], Shape)
-        and shape.dtype in (F32, BF16, F16)
+        and shape.is_array
         and shape.size >= LEAST_WEIGHTS
         and not shape.dynamic
     }
-    if not shapes:
-        return {}
+
+
+def _flat_form(
+    module: Module, positions: Iterable[int], keeps: Callable[[Instruction], bool] | None = None
+) -> tuple[Region, dict[int, Instruction]]:
+    """Also gives its parameters for the arrays at those positions."""
     with gc_paused():
         example = module.example() if isinstance(module, OpenModule) else module
         entry = pad_dynamic_shapes(example)[0].entry
-        uses = {each.origin: use for each, use in dot_uses(flatten(entry, run_region)).items()}
+        top = flatten(entry, run_region, keeps=keeps)
+    flat = {each.origin: each for each in top.parameters}
+    return top, {position: flat[entry.parameters[position]] for position in positions}
+
+
+def _uses(top: Region, parameters: Mapping[int, Instruction]) -> dict[int, Use]:
+    """Of the floats that only dots read."""
+    uses = dot_uses(top)
     return {
-        position: (shape, use)
-        for position, shape in shapes.items()
-        if (use := uses.get(entry.parameters[position]))
+        position: use
+        for position, each in parameters.items()
+        if (shape := each.shape).dtype in (F32, BF16, F16)
+        and (use := uses.get(each))
         and shape.size >= LEAST_WEIGHTS * prod(shape.dims[axis] for axis in use.outer[:1])
     }
 
@@ -147,9 +188,9 @@ def _layout(shape: Shape, use: Use, block: int | None) -> tuple[Encoding, int]:
     free = [axis for axis in range(shape.rank) if axis not in use.outer + use.summed]
     last = max([axis for axis in free if dims[axis] > 1], default=None)
     column = (
-        last if last is not None and dims[last] % _PANEL_COLUMNS == 0 and not use.is_table else None
+        last if last is not None and dims[last] % PANEL_COLUMNS == 0 and not use.is_table else None
     )
-    inner = {use.summed[-1]: block, column: _PANEL_COLUMNS}
+    inner = {use.summed[-1]: block, column: PANEL_COLUMNS}
     sizes: dict[tuple[int, int], int] = {}  # By axis, and whether it is the inner of two parts.
     for axis, length in enumerate(dims):
         part = inner.get(axis)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hlite.ir import F32, S4, S8, S32, U8, Computation, Instruction, Module, Op, Shape, ops
+from hlite.ir import F32, S4, S8, S32, U4, U8, Computation, Instruction, Module, Op, Shape, ops
 from hlite.ir import dtype_from_numpy as dtype_of
 from hlite.ir.copying import copy_graph, copy_of, parameters_for
 from hlite.passes.trees import array_shapes
@@ -13,6 +13,9 @@ from hlite.support.errors import UnsupportedError
 
 LEAST_WEIGHTS = 8192
 """An array of fewer elements is not worth encoding."""
+
+PAIRED_TYPES = (S4, U4)
+"""The tiles of a weight of these types are stored as `Encoding.code_shape` says."""
 
 
 class Encoding(NamedTuple):
@@ -43,6 +46,11 @@ class Encoding(NamedTuple):
         """Two codes of four bits share a byte, and the first is in its low half."""
         dims = self.tile_dims
         return Shape(S8, dims) if self.bits == 8 else Shape(U8, (*dims[:-1], dims[-1] // 2))
+
+
+def paired(tiles: np.ndarray) -> np.ndarray:
+    pairs = np.ascontiguousarray(tiles).view("<u2")
+    return (pairs & 0x0F | pairs >> 4 & 0xF0).astype(np.uint8)
 
 
 class Weight(NamedTuple):
@@ -142,8 +150,9 @@ class _Decoder:
     ) -> Instruction:
         emit, dims = self._emit, encoding.tile_dims
         tiles = emit(ops.Constant.of(arrays[0]))
-        if encoding.bits == 4:
-            tiles = emit(ops.Reshape(dims), emit(ops.BitcastConvert(S4), tiles))
+        if encoding.bits == 4 or shape.dtype in PAIRED_TYPES:
+            codes = emit(ops.BitcastConvert(S4 if encoding.bits else shape.dtype), tiles)
+            tiles = emit(ops.Reshape(dims), codes)
         if encoding.bits:
             kept = tuple(axis for axis, size in enumerate(arrays[1].shape) if size == dims[axis])
             scales = emit(ops.Constant.of(arrays[1].reshape([dims[axis] for axis in kept])))

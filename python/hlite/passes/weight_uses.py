@@ -11,6 +11,9 @@ from hlite.passes.rows import selects_rows
 # For each axis of a value, the parameter's axis that it is. None for one of size 1.
 _Axes = tuple[int | None, ...]
 
+Users = dict[Instruction, list[Instruction | None]]
+"""At any depth. None stands for a region's result."""
+
 
 class Use(NamedTuple):
     """Axes of the parameter. The first may be `outer` since slices are taken along it.
@@ -30,9 +33,7 @@ class _OtherUseError(Exception):
 
 def dot_uses(top: Region) -> dict[Instruction, Use]:
     """By parameter. One is left out if another op reads it, or if its dots disagree."""
-    users: dict[Instruction, list[Instruction | None]] = defaultdict(list)
-    _list_users(top, users)
-    found = {}
+    users, found = list_users(top), {}
     for parameter in top.parameters:
         dims = parameter.shape.dims
         axes = tuple(axis if size > 1 else None for axis, size in enumerate(dims))
@@ -47,7 +48,13 @@ def dot_uses(top: Region) -> dict[Instruction, Use]:
     return found
 
 
-def _list_users(region: Region, users: dict[Instruction, list[Instruction | None]]) -> None:
+def list_users(top: Region) -> Users:
+    users: Users = defaultdict(list)
+    _list_users(top, users)
+    return users
+
+
+def _list_users(region: Region, users: Users) -> None:
     for each in region.instructions:
         op, operands = each.op, each.operands
         if type(op) is Loop or type(op) is Switch:  # What they capture is used inside them.
@@ -64,7 +71,7 @@ def _uses(
     value: Instruction,
     axes: _Axes,
     outer: tuple[int, ...],
-    users: dict[Instruction, list[Instruction | None]],
+    users: Users,
 ) -> Iterator[Use]:
     for user in users[value]:
         if user is None:

@@ -1,5 +1,8 @@
 """Quantized layers as JAX programs write them: each reads its weights as they are stored."""
 
+import pickle
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -133,3 +136,18 @@ def test_layer(name, rows):
         schedule = run.schedule()
         assert "weighted-dot" in format_schedule(schedule)
         assert rows > 1 or schedule.arena_bytes < K * N / 2
+
+
+@pytest.mark.parametrize("name", ["blocks", "scanned"])
+def test_bound_int4_weights_take_half_a_byte(name, tmp_path):
+    function, (_, code_dims), (_, scale_dims) = LAYERS[name]
+    rng = np.random.default_rng(0)
+    x, scales = np.ones((1, K), np.float32), np.ones(scale_dims, np.float32)
+    codes = rng.integers(-8, 8, code_dims).astype(jnp.int4)
+    text = jax.jit(function).lower(x, codes, scales).as_text()
+    bound = hlite.compile(hlite.parse(text)).bind({1: codes, 2: scales})
+    constants = re.findall(r"([\d,]+) bytes, constant", format_schedule(bound.schedule()))
+    assert max(int(size.replace(",", "")) for size in constants) == codes.size // 2
+    bound.save(tmp_path / "model.hlite")
+    for run in (hlite.open(tmp_path / "model.hlite"), pickle.loads(pickle.dumps(bound))):
+        np.testing.assert_array_equal(run(x), function(x, codes, scales))

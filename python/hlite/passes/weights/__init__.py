@@ -5,6 +5,9 @@ from hlite.ir.flat import Region, nested_regions
 from hlite.ir.ops import Dot, RaggedDot
 from hlite.passes.prune import prune
 
+PANEL_COLUMNS = 16
+"""`kPanelColumns` in cpp/kernels/weights/panels.h."""
+
 LEAST_WEIGHTS = 4097
 """Fewer stay in the cache however they are stored, and may become scalar code."""
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hlite.ir import BF16, F32, S4, S8, S32, U4, U8, Instruction
 from hlite.ir.ops import Convert, Dot, DynamicSlice, Transpose
-from hlite.passes.weights import LEAST_WEIGHTS
+from hlite.passes.weights import LEAST_WEIGHTS, PANEL_COLUMNS
 from hlite.passes.weights.formulas import Formula, constant_behind
 from hlite.passes.weights.products import Product, pitch_of, side_of
 
@@ -13,7 +13,6 @@ _FEW_ROWS_FOR_SINGLES = 12
 _LEAST_STREAMED = 1 << 15
 _LEAST_COLUMNS = 8
 _LEAST_MATRIX = 1024
-_PANEL_COLUMNS = 16
 
 
 def weighted_form(dot: Instruction, op: Dot) -> list[Instruction] | None:
@@ -91,7 +90,7 @@ def _is_worth_packing(product: Product, singles: Instruction, rows: int, is_swap
     if singles.shape.size < weights.value.shape.size:
         return False
     columns = weights.count(weights.free)
-    has_full_panels = columns % _PANEL_COLUMNS == 0 or columns > 3 * _PANEL_COLUMNS
+    has_full_panels = columns % PANEL_COLUMNS == 0 or columns > 3 * PANEL_COLUMNS
     return rows <= _FEW_ROWS or (has_full_panels and not is_swapped)
 
 
@@ -99,4 +98,4 @@ def _has_lines(product: Product, formula: Formula) -> bool:
     """Whether a large array most likely has whole lines of columns side by side in memory."""
     codes, last = formula.codes, product.last_column
     is_large = codes.value.shape.size >= _LEAST_STREAMED
-    return is_large and codes.loops[-1] is last and last.length % _PANEL_COLUMNS == 0
+    return is_large and codes.loops[-1] is last and last.length % PANEL_COLUMNS == 0

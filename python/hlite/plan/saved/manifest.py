@@ -11,7 +11,7 @@ from hlite.ir import DynamicBinding, Shape, dtype_by_name, dtype_from_numpy
 from hlite.ir.calling import DROPPED, Calling, Tree
 from hlite.ir.open_module import OpenModule
 from hlite.ir.symbolic import SymbolicShape
-from hlite.passes.encodings import Encoding, Weight, plain_shapes
+from hlite.passes.encodings import PAIRED_TYPES, Encoding, Weight, plain_shapes
 from hlite.plan.saved.container import MappedFile, Part, damaged
 from hlite.plan.saved.stored_module import FORMATS, StoredModule
 from hlite.support.errors import Error
@@ -183,6 +183,8 @@ def _is_encoded(shape: Shape, arrays: list[Shape], encoding: Encoding) -> bool:
     dims = encoding.tile_dims
     if not shape.is_array or shape.dynamic or math.prod(dims) != shape.size:
         return False
+    if shape.dtype in PAIRED_TYPES:
+        return not encoding.bits and dims[-1] % 2 == 0 and arrays == [encoding.code_shape()]
     if not encoding.bits:
         return arrays == [shape.with_dims(dims)]
     codes, scales = arrays
