@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "kernels/conv/row_layer.h"
+#include "kernels/conv/winograd.h"
+#include "plan/epilogue.h"
 #include "strided.h"
 
 namespace hlite::test {
@@ -78,6 +81,108 @@ TEST(Convolution, NeedsNoMemoryForVastPadding) {
     EXPECT_EQ(out[index], plain_sum(input, kernel, window, index));
   }
 }
+
+View constant(const float* first, Index dims) {
+  Index strides(dims.size(), 1);
+  for (size_t axis = dims.size() - 1; axis > 0; --axis)
+    strides[axis - 1] = strides[axis] * dims[axis];
+  return {Type::f32, dims, strides, reinterpret_cast<const std::byte*>(first)};
+}
+
+std::vector<float> small_integers(int64_t count, std::mt19937& random) {
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<int>(random() % 7) - 3;
+  return values;
+}
+
+// One image with its features last, by 3 x 3 filters and with no padding. Then a factor and a bias
+// for each feature, a residual and a clamp.
+class Layer : public testing::TestWithParam<std::tuple<int64_t, bool>> {
+ protected:
+  static constexpr int64_t kHeight = 11, kWidth = 21, kPixels = kHeight * kWidth;
+
+  void TearDown() override {
+    for (int64_t at = 0; at < kPixels * features; ++at) {
+      const int64_t feature = at % features, row = at / features / kWidth,
+                    column = at / features % kWidth;
+      float sum = 0;
+      for (int64_t term = 0; term < 9 * depth; ++term) {
+        const int64_t pixel = (row + term / depth / 3) * (kWidth + 2) + column + term / depth % 3;
+        sum += input[pixel * channels + (is_depthwise ? feature : term % depth)] *
+               kernel[term * features + feature];
+      }
+      ASSERT_EQ(out[at],
+                std::clamp(sum * bias[feature] + bias[feature] + residual[at], -40.f, 50.f))
+          << at;
+    }
+  }
+
+  ConvolutionShape shape() const {
+    const auto image = [&](const float* first, int64_t height, int64_t width, int64_t count) {
+      View view =
+          constant(first, {is_depthwise ? count : 1, 1, is_depthwise ? 1 : count, height, width});
+      view.strides = {1, 0, 1, width * count, count};
+      return view;
+    };
+    View filters = constant(
+        kernel.data(), {is_depthwise ? features : 1, is_depthwise ? 1 : features, depth, 3, 3});
+    filters.strides = {1, 1, features, 3 * depth * features, depth * features};
+    return {image(out.data(), kHeight, kWidth, features),
+            image(input.data(), kHeight + 2, kWidth + 2, channels),
+            filters,
+            {{1, 0, 1, 1}, {1, 0, 1, 1}}};
+  }
+
+  Operands operands() const {
+    return {reinterpret_cast<std::byte*>(out.data()), reinterpret_cast<std::byte*>(input.data()),
+            reinterpret_cast<std::byte*>(kernel.data())};
+  }
+
+  const int64_t features = std::get<0>(GetParam());
+  const bool is_depthwise = std::get<1>(GetParam());
+  const int64_t channels = is_depthwise ? features : 67, depth = is_depthwise ? 1 : channels;
+  std::mt19937 random{3};
+  const Guarded<float> out{kPixels * features},
+      input{small_integers((kHeight + 2) * (kWidth + 2) * channels, random)},
+      kernel{small_integers(9 * depth * features, random)}, bias{small_integers(features, random)},
+      residual{small_integers(kPixels * features, random)}, bounds{std::vector{-40.f, 50.f}};
+  const Epilogue epilogue{
+      plan::Epilogue{{{plan::Operation::multiply, constant(bias.data(), {features}), 1},
+                      {plan::Operation::add, constant(bias.data(), {features}), 1},
+                      {plan::Operation::add, constant(residual.data(), {kPixels * features}), 1},
+                      {plan::Operation::clamp, constant(bounds.data(), {2}), 1}},
+                     std::nullopt},
+      constant(out.data(), {kPixels, features})};
+  Frame frame{3};
+  const Finisher finisher{epilogue, frame};
+};
+
+TEST_P(Layer, ByContractions) { Convolution(shape()).run(frame, operands(), &finisher); }
+
+TEST_P(Layer, ByRows) {
+  const Index dims = is_depthwise ? Index{3, 3, channels} : Index{3, 3, channels, features};
+  const RowLayer layer(constant(kernel.data(), dims), kWidth, 1);
+  const int64_t row_bytes = (kWidth + 2) * channels * sizeof(float);
+  for (int64_t row = 0; row < kHeight; ++row) {
+    const std::byte* top = operands().lhs + row * row_bytes;
+    const std::byte* inputs[] = {top, top + row_bytes, top + 2 * row_bytes};
+    layer.run(inputs, layer.prepare_weights(frame, nullptr),
+              reinterpret_cast<std::byte*>(out.data() + row * kWidth * features), finisher, 0);
+  }
+}
+
+class DenseLayer : public Layer {};
+
+TEST_P(DenseLayer, ByWinograd) {
+  const auto winograd = Winograd::of(shape());
+  ASSERT_NE(winograd, nullptr);
+  ASSERT_TRUE(winograd->try_run(frame, operands(), &finisher));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Layer,
+                         testing::Combine(testing::Values(5, 48, 83, 300), testing::Bool()));
+INSTANTIATE_TEST_SUITE_P(, DenseLayer,
+                         testing::Combine(testing::Values(48, 83, 150), testing::Values(false)));
 
 }  // namespace
 }  // namespace hlite::test

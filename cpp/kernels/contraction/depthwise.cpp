@@ -20,6 +20,7 @@ constexpr int64_t kTileChannels = kTileVectors * kLanes<float>;
 constexpr int64_t kGroupRows = 8 * kTileRows;
 constexpr int64_t kDeepestBlock = 128;
 constexpr int64_t kTaskElements = 8192, kWidestTask = 2048;
+constexpr int64_t kFewRows = 127, kLeastDividedChannels = 256;
 
 // As a microkernel does, but lhs too has a value for each column, and rhs has a table of offsets.
 template <int kRows, int kVectors>
@@ -85,7 +86,10 @@ Depthwise::Depthwise(const Problem& problem)
   rhs_batch_ = Walk(batch, kRhs);
   lhs_depth_ = Walk(depth, kLhs);
   rhs_depth_ = Walk(depth, kRhs);
-  block_channels_ = std::min(channels_, kWidestTask);
+  // Threads divide a small image by channels, as they do in the products around this one.
+  const bool is_small = rows_ <= kFewRows && channels_ >= kLeastDividedChannels;
+  const int64_t blocks = round_up(ceil_div(channels_, kWidestTask), is_small ? 2 : 1);
+  block_channels_ = round_up(ceil_div(channels_, blocks), kTileChannels);
   part_rows_ = std::min(kGroupRows, round_up(ceil_div(kTaskElements, block_channels_), kTileRows));
   blocks_ = ceil_div(channels_, block_channels_);
   parts_ = ceil_div(rows_, part_rows_);
@@ -100,8 +104,9 @@ void Depthwise::run(const Operands& operands, TaskGrid, const Pass& pass, std::b
   lhs_depth_.fill(pass.depth.begin, pass.depth.size(), lhs_depth);
   rhs_depth_.fill(pass.depth.begin, pass.depth.size(), rhs_depth);
   for (int64_t task = pass.tasks.begin; task < pass.tasks.end; ++task) {
-    const int64_t batch = task / blocks_ / parts_, first_row = task / blocks_ % parts_ * part_rows_;
-    const int64_t channel = task % blocks_ * block_channels_, skipped = channel * sizeof(float);
+    const int64_t batch = task / parts_ / blocks_, first_row = task % parts_ * part_rows_;
+    const int64_t channel = task / parts_ % blocks_ * block_channels_,
+                  skipped = channel * sizeof(float);
     const int64_t rows = std::min(part_rows_, rows_ - first_row);
     int64_t lhs_rows[kGroupRows], out_rows[kGroupRows];
     lhs_rows_.fill(first_row, rows, lhs_rows);

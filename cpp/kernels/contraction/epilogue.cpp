@@ -100,7 +100,7 @@ Epilogue Epilogue::movable(const std::optional<plan::Epilogue>& record, int64_t 
       return view.size() == 0 || (view.constant && view.shift < 0);
     };
     const plan::StripCode& code = record->tail->code;
-    require(std::ranges::all_of(code.inputs, is_free) &&
+    require(code.assemblies.empty() && std::ranges::all_of(code.inputs, is_free) &&
                 std::ranges::all_of(code.outputs, is_free, &plan::StripOutput::view),
             "a movable epilogue has other arrays");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "kernels/contraction/microkernel.h"
 #include "kernels/contraction/strided_output.h"
@@ -17,6 +18,7 @@ constexpr int64_t kFewRowsIfCompact = 96;
 constexpr int64_t kStreamedDepth = 16;  // Rows of an unpacked rhs that prefetchers can follow.
 constexpr int64_t kStreamedBytes = 16 << 10;  // Of sums that are updated after each such block.
 constexpr int64_t kTransposedDepth = 256;     // Each step touches another cache line of lhs.
+constexpr int64_t kWideRowBytes = 1024, kWideRowsAtOnce = 256;
 constexpr int64_t kDeepestLines = 512;
 constexpr int64_t kLeastSlice = 256;
 constexpr int64_t kLongSum = 2048;  // Threads gain more by cutting it than by cutting few rows.
@@ -113,19 +115,38 @@ void TilePlan::choose_blocks(const Problem& problem) {
       lhs.columns().run_stride() == width && lhs_stride >= kCacheLineBytes;
   prefetches_lhs =
       is_lhs_transposed && lhs_stride > Prefetches::kBytes && depth * lhs_stride > kLevelTwoBytes;
-  const int64_t deepest = is_lhs_transposed ? kTransposedDepth
-                          : reads_lines     ? kDeepestLines
-                                            : kBlocking.depth_bytes / width;
+  // Memory gives long runs sooner than short ones, and few rows a page apart fit in a cache.
+  reads_wide_rows = prefetches_rhs && !reads_lines && rhs.columns().run_stride() == width &&
+                    rhs_stride >= kWideRowBytes && rows <= kShortestPart;
+  deepest_block = is_lhs_transposed ? kTransposedDepth
+                  : reads_lines     ? kDeepestLines
+                                    : kBlocking.depth_bytes / width;
+  const int64_t deepest = reads_wide_rows ? kWideRowsAtOnce : deepest_block;
   const int64_t parts = ceil_div(rows, depth < kLongSum ? kFewRowsIfCompact / 2 : kTallestPart / 2);
   depth_plan = DepthPlan(problem, deepest, kLeastSlice, batches * panels * parts);
 
+  choose_block_width(is_lhs_transposed);
+}
+
+void TilePlan::choose_block_width(bool is_lhs_transposed) {
   // While lhs stays in the L2 cache, narrow blocks cost nothing, and the first arrives sooner.
   const bool is_lhs_cached =
       !is_lhs_transposed &&
       std::min(rows, kTallestPart) * depth_plan.block * width <= kLevelTwoBytes;
-  const int64_t block_bytes = kBlocking.packed_bytes / (is_lhs_cached ? 4 : 1);
+  const int64_t block_bytes = kBlocking.packed_bytes / (!is_lhs_cached    ? 1
+                                                        : reads_wide_rows ? 3
+                                                                          : 4);
   block_panels = std::clamp<int64_t>(block_bytes / panel_bytes(depth_plan.block), 1, panels);
   if (scatters) block_panels = std::min(block_panels, kLongestStridedSide / panel_columns);
+}
+
+void TilePlan::note_packed_copy() {
+  if (std::exchange(reads_wide_rows, false) && depth_plan.slices == 1) {
+    depth_plan.blocks_per_slice = ceil_div(depth, deepest_block);
+    depth_plan.block = ceil_div(depth, depth_plan.blocks_per_slice);
+    choose_block_width(false);
+  }
+  prefetches_rhs = batches * panels > block_panels;
 }
 
 void TilePlan::estimate_cycles() {

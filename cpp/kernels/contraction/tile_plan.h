@@ -20,6 +20,9 @@ struct TilePlan {
   // Tasks go through the batches, within those the parts of the rows, and within those the blocks.
   TaskGrid cut(int threads) const;
 
+  // Adapts the blocks to an rhs that has been packed whole.
+  void note_packed_copy();
+
   int64_t panel_bytes(int64_t steps) const { return steps * tile.vectors * kVectorBytes; }
 
   Type type;
@@ -38,7 +41,11 @@ struct TilePlan {
 
  private:
   void choose_blocks(const Problem& problem);
+  void choose_block_width(bool is_lhs_transposed);
   void estimate_cycles();
+
+  bool reads_wide_rows = false;
+  int64_t deepest_block = 0;
 };
 
 // Also tries counting the outer column axes as batches, if that leaves contiguous columns.

@@ -95,7 +95,8 @@ void Tiles::fix_rhs(const std::byte* rhs) {
   if (!pays && matrix_bytes > kLargestFreeCopyBytes / plan_.batches) return;
 
   fixed_rhs_ = pack_once(plan_.rhs, plan_.rhs_batch, plan_.width, plan_.panel_columns, rhs);
-  plan_.prefetches_rhs = plan_.batches * plan_.panels > plan_.block_panels;
+  plan_.note_packed_copy();
+  depth_plan = plan_.depth_plan;
 }
 
 Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {

@@ -74,17 +74,19 @@ Convolution::Convolution(const ConvolutionShape& shape)
   const double array_bytes = static_cast<double>(input.size() + shape.out.size()) * input.width();
   const bool may_pad = has_padding && padded_bytes < 4 * array_bytes + region_count * kRegionBytes;
   if (may_pad) plan_ = plan_padded(shape, phases);
-  if (!may_pad || region_count <= kFewRegions) {
+  // Regions that are cut at the input's ends share taps, and would each pack them.
+  const bool is_costly_to_pack =
+      input.dims[2] > 1 && shape.kernel.size() * input.width() > kLargestRepackedBytes;
+  const bool packs_once = is_costly_to_pack && fixed_contents(shape.kernel) != nullptr;
+  if (!may_pad || (region_count <= kFewRegions && !packs_once)) {
     Plan unpadded = plan_regions(shape, inside);
     if (!may_pad || unpadded.nanoseconds < plan_.nanoseconds) plan_ = std::move(unpadded);
   }
 
   skipped_zeros_ = SkippedZeros::of(shape, plan_.padded_bytes > 0 ? phases : inside);
 
-  // Regions that are cut at the input's ends share taps, and would each pack them.
   const bool is_cut = has_padding && plan_.padded_bytes == 0;
-  const bool may_pack = !is_cut || shape.kernel.size() * input.width() <= kLargestRepackedBytes;
-  const std::byte* kernel = may_pack ? fixed_contents(shape.kernel) : nullptr;
+  const std::byte* kernel = is_cut && is_costly_to_pack ? nullptr : fixed_contents(shape.kernel);
   finishes_blocks_ = plan_.covers_output;
   for (Region& region : plan_.regions) {
     finishes_blocks_ &= region.contraction.finishes_blocks();

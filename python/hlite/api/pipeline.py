@@ -17,6 +17,7 @@ from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight, decoding_module, with_weights
 from hlite.passes.flatten import flatten
+from hlite.passes.layouts import put_features_last
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
 from hlite.passes.weights import needs_no_decomposing, read_weights_as_stored
 from hlite.support.core import default_threads
@@ -88,6 +89,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
 
         options = cuda_plan.LOWERING
     elif settings.optimize:
+        put_features_last(region)
         cut_into_blocks(region)
         read_weights_as_stored(region)
     return make_schedule(region, options, donated_arrays(module, settings))

@@ -14,6 +14,7 @@ from hlite.plan.schema import (
     NamedFunction,
     Step,
     algebra,
+    chain,
     convolution,
     fourier,
     fusion,
@@ -77,6 +78,15 @@ AXIS = convolution.SpatialAxis(1, 0, 1, 1)
 CONV = convolution.Convolution(
     view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS], False, None
 )
+LAYER = chain.Layer(view("f32[1,1,2]", 2), 2, 2, [AXIS, AXIS], None)
+CHAIN = chain.Chain(view("f32[1,2,2,2]"), view("f32[1,2,2,2]", 1), [LAYER, LAYER])
+ARRAY_TAIL = fusion.Strips(4, 4, fusion.StripCode(4, 1, 1, 0, [], [view("f32[4]", 3)], [], [], []))
+
+
+def chain_of(**changes):
+    return CHAIN.replace(layers=[LAYER.replace(**changes), LAYER])
+
+
 SOLVE = linalg.TriangularSolve(
     view("f32[2,3]"), view("f32[2,2]", 1), view("f32[2,3]", 2), False, False
 )
@@ -295,6 +305,13 @@ REFUSALS = {
             epilogue=Epilogue([], fusion.Strips(3, 3, fusion.StripCode(3, 1, 1, 0, *[[]] * 5)))
         ),
     ),
+    "chain_input": ("no dense image", CHAIN.replace(input=view("f32[4,2]", 1))),
+    "chain_layers": ("too many layers", CHAIN.replace(layers=[LAYER] * 4)),
+    "chain_output": ("output does not fit", CHAIN.replace(out=view("f32[1,2,2,1]"))),
+    "layer_kernel": ("kernel does not fit", chain_of(kernel=view("f32[1,1,3]", 2))),
+    "layer_size": ("wrong size", chain_of(width=2**40)),
+    "layer_window": ("not a plain one", chain_of(window=[AXIS, AXIS.replace(padding_low=-1)])),
+    "layer_tail": ("other arrays", chain_of(epilogue=Epilogue([], ARRAY_TAIL))),
     "conv_types": ("type", CONV.replace(kernel=view("f64[1,1,1,2]", 2))),
     "conv_features": ("dimensions differ", CONV.replace(kernel=view("f32[1,1,2,2]", 2))),
     "conv_vast_kernel": (
@@ -379,7 +396,7 @@ def assert_refused(plan, message):
 
 
 def test_the_steps_that_the_refusals_start_from_load():
-    steps = DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
+    steps = CHAIN, DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
     others = TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
     programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
     algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, FFT
