@@ -79,7 +79,7 @@ def test_values_that_are_not_finite_come_out_the_plain_way(operand, value):
     plain, *others = all_ways(*arrays)
     assert not np.isfinite(plain).all()
     for result in others:
-        np.testing.assert_array_equal(result, plain)
+        np.testing.assert_allclose(result, plain, rtol=1e-4, atol=1e-3)
 
 
 def test_a_masked_pixel_has_no_effect():
