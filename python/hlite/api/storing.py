@@ -131,7 +131,8 @@ def quantized(module: Module, weights: Weights, kind: str) -> Weights:
     for position, use in _uses(*_flat_form(module, shapes)).items() if shapes else ():
         shape = shapes[position]
         encoding, block_axis = _layout(shape, use, _block_for(shape.dims[use.summed[-1]]))
-        bits = _BITS[kind] if encoding.tile_dims[-1] % 2 == 0 else 8
+        # Tied embeddings suffer far more from four bits than any other weight of a model.
+        bits = 8 if use.is_table or encoding.tile_dims[-1] % 2 else _BITS[kind]
         tiles = encoding.tiles_of(decoded(weights[position], shape).arrays[0])
         require_room(shape.size, "quantized weights")
         if found := quantize(tiles, block_axis, bits):

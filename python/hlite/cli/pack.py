@@ -10,6 +10,7 @@ from hlite.api.storing import own_weights
 from hlite.cli import inputs
 from hlite.cli.shape_option import all_choices
 from hlite.cli.streams import say
+from hlite.ir.names import some_of
 from hlite.plan.saved.container import MappedFile
 from hlite.plan.saved.manifest import read_manifest
 from hlite.plan.saved.stored_module import as_stored
@@ -60,7 +61,7 @@ def run(options: Namespace) -> int:
         file = MappedFile.at(options.output)
         count = len(read_manifest(file).choices)
         say(f"wrote {options.output}: {format_bytes(len(file.bytes))}, with {count} plan(s)")
-    say(f"  takes {', '.join(executable.input_names) or 'nothing'}")
+    say(f"  takes {some_of(executable.input_names) or 'nothing'}")
     return 0
 
 

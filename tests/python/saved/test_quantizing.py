@@ -67,8 +67,9 @@ def test_a_model_computes_with_the_stored_values_and_reports_their_error(kind, t
             relative_error(rounded[name[9:-2]], WEIGHTS[name[9:-2]]), 1e-3
         )
         assert 0 < error < MOST_ERROR[kind]
+    assert report.errors["weights['table']"] < MOST_ERROR["int8"]
     assert report.bytes_before == sum(x.nbytes for x in WEIGHTS.values())
-    assert report.bytes_after < report.bytes_before * {"int8": 0.27, "int4": 0.145}[kind]
+    assert report.bytes_after < report.bytes_before * {"int8": 0.27, "int4": 0.16}[kind]
     assert hlite.open(tmp_path / "m.hlite").quantization == report
     for length in (1, 50):
         want = model(rounded, arguments(length)[0], jnp.ones(8))["logits"]
