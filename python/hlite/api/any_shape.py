@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hlite.api.arguments import shape_for
 from hlite.api.executable import Executable, executable_kind
 from hlite.api.interface import result_tree
-from hlite.api.pipeline import Settings, compile_program, for_device
+from hlite.api.settings import Settings
 from hlite.ir import Shape
 from hlite.ir.open_module import OpenModule
 from hlite.support import limits
@@ -29,9 +29,11 @@ class AnyShapeExecutable(Executable):
         self.saved_shapes = saved.shapes if saved else ()
         result_tree(module, settings.structured)  # So that a wrong option is refused at once.
         if settings.device == "cuda":
+            from hlite.api.pipeline import for_device
             from hlite.cuda.core import device
 
             device()
+            settings = for_device(module, settings)
         types = module.parameter_types
         free = enumerate(self._interface.positions)
         self._open = [
@@ -39,9 +41,7 @@ class AnyShapeExecutable(Executable):
         ]
         positions = [position for _, position, _ in self._open]
         # It does not refer to `self`, so the weights are freed as soon as this executable is.
-        specialize = partial(
-            _specialize, module, for_device(module, settings), saved, count(), positions
-        )
+        specialize = partial(_specialize, module, settings, saved, count(), positions)
         self._for_shapes = lru_cache(limits.MAX_KEPT_PLANS)(specialize)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -84,5 +84,8 @@ def _specialize(
     settled = module.narrowed({}, dict(zip(positions, shapes)))
     settings = settings._replace(stream=next(streams) % 2**32)
     program = saved.load(shapes, settled, settings) if saved else None
-    program = program or compile_program(settled.specialize(settled.shapes()), settings)
+    if program is None:
+        from hlite.api.pipeline import compile_program
+
+        program = compile_program(settled.specialize(settled.shapes()), settings)
     return executable_kind(settings.device)(settled, settings, program)

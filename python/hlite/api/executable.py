@@ -1,4 +1,7 @@
-"""`compile`, `evaluate`, and the executable that they make."""
+"""`compile`, `evaluate`, and the executable that they make.
+
+The compiler is imported where it is needed, since a saved plan runs without it.
+"""
 
 import math
 import os
@@ -11,14 +14,7 @@ import numpy as np
 from hlite.api.arguments import as_arrays, build_result, check_count, shape_for
 from hlite.api.fragments import Substitutions, Target, as_module
 from hlite.api.interface import Interface, positions_of, result_tree
-from hlite.api.pipeline import (
-    Program,
-    Settings,
-    compile_program,
-    for_device,
-    load_schedule,
-    schedule_module,
-)
+from hlite.api.settings import Program, Settings
 from hlite.host.handlers import Handler
 from hlite.ir import Instruction, Module, Shape, ops
 from hlite.ir.calling import fill_tree
@@ -46,9 +42,11 @@ class Executable:
         self.module = module
         self._settings = settings
         self._result_tree = result_tree(module, settings.structured)
-        self._run, self._result_shape = program or compile_program(
-            module, for_device(module, settings)
-        )
+        if program is None:
+            from hlite.api.pipeline import compile_program, for_device
+
+            program = compile_program(module, for_device(module, settings))
+        self._run, self._result_shape = program
         count = len(self._result_shape.elements) if self._result_shape.is_tuple else 1
         if self._result_tree and count != len(module.result_types):
             raise UnsupportedError(f"the results, {self._result_shape}, do not fit their pytree")
@@ -175,10 +173,14 @@ class Executable:
 
     def schedule(self) -> Schedule:
         """The steps and buffers that a call runs, worked out afresh."""
+        from hlite.api.pipeline import schedule_module
+
         return schedule_module(self.static_module, self._settings)
 
     def load(self, schedule: Schedule, written: Iterable[int] = ()) -> Any:
         """The core's executable for a changed `schedule`, with this executable's settings."""
+        from hlite.api.pipeline import load_schedule
+
         return load_schedule(self.static_module, schedule, self._settings, written)
 
     def __reduce__(self) -> tuple:
@@ -287,6 +289,8 @@ def evaluate(
 
 def schedule_of(module: Module, device: str = "cpu") -> Schedule:
     """The schedule that `compile` would run, made without handlers or memory to run it."""
+    from hlite.api.pipeline import schedule_module
+
     settings = make_settings(module, True, device, None, None, (), None)
     return schedule_module(pad_dynamic_shapes(module)[0], settings)
 

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from hlite.api.pipeline import Settings, load_schedule, schedule_module
+from hlite.api.pipeline import load_schedule, schedule_module
+from hlite.api.settings import Settings
 from hlite.host.collectives.grid import grid_for
 from hlite.host.collectives.lockstep import in_lockstep
 from hlite.host.collectives.manual import body_module

@@ -7,14 +7,14 @@ from typing import Any
 
 from hlite.api.any_shape import AnyShapeExecutable
 from hlite.api.executable import Executable, make_settings
-from hlite.api.pipeline import Program, Settings
-from hlite.cpu.plan import load_plan
+from hlite.api.settings import Program, Settings
 from hlite.host.handlers import Handler
 from hlite.ir import Shape
 from hlite.ir.open_module import OpenModule
 from hlite.plan.saved.cache import read_plan
 from hlite.plan.saved.container import MappedFile
 from hlite.plan.saved.manifest import Contents, read_manifest
+from hlite.support.core import core
 from hlite.support.errors import ArgumentError, Error, within_memory
 
 
@@ -78,8 +78,8 @@ class SavedPlans:
             with suppress(Error):  # A damaged plan is only a cache, too.
                 takes = [x for at, x in enumerate(module.shapes()) if at not in settings.weights]
                 if found := read_plan(self._file, self._positions[choice], takes):
-                    loaded = load_plan(
-                        found[0], settings.threads, settings.timeout, settings.stream
+                    loaded = core().Executable(
+                        *found[0], settings.threads, settings.timeout, settings.stream
                     )
                     return Program(loaded.run, found[1])
         return None

@@ -1,10 +1,11 @@
 """The stages between a module and a loaded plan."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from hlite.api.settings import Program, Settings
 from hlite.cpu.plan import LOWERING, encode, load_plan
 from hlite.cpu.regions import kernel_function, run_region
 from hlite.host.functions import COLLECTIVES, ON_CPU
@@ -26,30 +27,6 @@ from hlite.support.machine import check_memory
 
 if TYPE_CHECKING:
     from hlite.host.collectives.routines import Process
-    from hlite.host.collectives.transport import Transport
-
-
-class Settings(NamedTuple):
-    """`donated` and the keys of `weights` are positions among the module's parameters."""
-
-    optimize: bool
-    device: str
-    threads: int
-    timeout: float
-    donated: frozenset[int]
-    custom_calls: Mapping[str, Handler]
-    weights: Mapping[int, Weight]
-    tf32: bool = False
-    transport: "Transport | None" = None  # To the other processes, if there are any.
-    structured: bool | None = None
-    stream: int = 0  # Which of the streams of `rng` it draws from, where it has no rank.
-
-
-class Program(NamedTuple):
-    """A loaded plan, and the shape of its result with the dynamic axes marked."""
-
-    run: Callable[[Any], Any]
-    result_shape: Shape
 
 
 _OP_BY_OP = Options(optimize=False)

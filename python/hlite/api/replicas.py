@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from hlite.api.executable import Executable, make_settings
-from hlite.api.pipeline import Settings
+from hlite.api.settings import Settings
 from hlite.host.collectives.grid import grid_for
 from hlite.host.collectives.manual import device_program
 from hlite.host.collectives.mpi import transport_for

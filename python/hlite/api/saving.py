@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hlite.api.pipeline import Settings, donated_arrays, handlers_for, schedule_module
+from hlite.api.pipeline import donated_arrays, handlers_for, schedule_module
+from hlite.api.settings import Settings
 from hlite.api.storing import copied, own_weights, tiled
 from hlite.cpu.plan import encode
 from hlite.ir import Module, Shape

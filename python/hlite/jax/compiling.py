@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from hlite.api.pipeline import Settings
+from hlite.api.settings import Settings
 from hlite.ir import Module
 from hlite.ir.sharding import MANUAL_COMPUTATION
 from hlite.jax.callbacks import callback_handlers

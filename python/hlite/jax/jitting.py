@@ -10,7 +10,7 @@ import numpy as np
 
 from hlite.api import Executable, compile
 from hlite.api.executable import make_settings
-from hlite.api.pipeline import Settings
+from hlite.api.settings import Settings
 from hlite.ir import Module
 from hlite.jax.compiling import compile_lowered, text_of
 from hlite.jax.exporting import lower

@@ -12,7 +12,8 @@ from jax.interpreters.mlir import ir, make_ir_context
 from jaxlib import xla_client
 
 from hlite.api.executable import make_settings
-from hlite.api.pipeline import Settings, build_program
+from hlite.api.pipeline import build_program
+from hlite.api.settings import Settings
 from hlite.ir import Module
 from hlite.jax.compiling import compile_lowered, text_of
 from hlite.jax.placements import copy_of, read_signature

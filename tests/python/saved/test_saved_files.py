@@ -8,7 +8,7 @@ import pytest
 
 import hlite
 import shipped_model
-from hlite.api import any_shape
+from hlite.api import pipeline
 from hlite.support.core import supported_isas
 from hlite.testing import assert_equal, assert_near
 from modules import ramp
@@ -31,9 +31,9 @@ def saved(bound, tmp_path_factory):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    modules, compile_program = [], any_shape.compile_program
+    modules, compile_program = [], pipeline.compile_program
     monkeypatch.setattr(
-        any_shape,
+        pipeline,
         "compile_program",
         lambda *given: modules.append(given) or compile_program(*given),
     )
@@ -140,10 +140,10 @@ def test_handlers_are_given_again(tmp_path):
 @pytest.mark.parametrize("isa", supported_isas())
 def test_plans_run_on_every_instruction_set(saved, isa, tmp_path):
     script = f"""
-        import numpy as np, hlite, hlite.api.any_shape
-        hlite.api.any_shape.compile_program = None
+        import sys, numpy as np, hlite
         ids = np.int32({arguments(40)[0].tolist()})
         np.save({str(tmp_path / "out")!r}, hlite.open({str(saved)!r})(ids, np.ones(8, "f"))[0])
+        assert "hlite.api.pipeline" not in sys.modules
     """
     run_python(script, HLITE_ISA=isa, HLITE_NATIVE="0")
     assert_near(np.load(tmp_path / "out.npy"), expected(40)[0], atol=1e-4)

@@ -53,7 +53,8 @@ def _add_plan(compiled: CompiledPlan, data: Part, cache: Part) -> SavedPlan:
     for position, constant in enumerate(constants):
         if offsets[position] is None and constant.nbytes > _LARGEST_OWN_BYTES:
             offsets[position] = cache.add_array(constant)
-    block, places = bytearray(), []
+    block = bytearray()
+    places: list[int] = []
     for offset, constant in zip(offsets, constants):
         if offset is None:
             block += bytes(-len(block) % (ALIGNMENT if constant.nbytes >= ALIGNMENT else 16))
