@@ -111,6 +111,11 @@ class Calculator {
         return choose(compare(Condition::less, b, bits(top + 1)), op(shift, a, b), bits(0));
       }
       case shift_right_arithmetic: {
+        if (is_wide_vector()) {  // Flipping the bits of a negative number makes it one that is not.
+          const Id signs = as(Lane::s64).compare(Condition::less, a, bits(0));
+          return op(Op::bit_xor,
+                    on_integers(shift_right_logical, op(Op::bit_xor, a, signs), b, kNone), signs);
+        }
         Calculator keeping_sign = as(signed_lane(width_));
         if (const auto amount = known(b)) {
           return keeping_sign.shifted(Op::shift_right, a, std::min<uint64_t>(*amount, top));
@@ -122,7 +127,7 @@ class Calculator {
       case popcnt:
         return op(Op::count_ones, a);
       case total_order_key: {
-        const Id signs = as(signed_lane(width_)).shifted(Op::shift_right, a, top);
+        const Id signs = on_integers(shift_right_arithmetic, a, bits(top), kNone);
         return op(Op::bit_xor, a, shifted(Op::shift_right, signs, 1));
       }
       default:
@@ -138,6 +143,13 @@ class Calculator {
     if (kind_.is_general()) return converted(a, from);
     const int spare = 32 - 8 * lane_width(from);
     return as(Lane::s32).shifted(Op::shift_right, shifted(Op::shift_left, a, spare), spare);
+  }
+
+  // From a vector of u32, in two parts that are exact, so that only their sum is rounded.
+  Id from_unsigned(Id a) {
+    Calculator words(graph_, Kind::vector(Lane::u32, kind_.lanes()));
+    const Id high = converted(words.shifted(Op::shift_right, a, 16), Lane::s32);
+    return op(Op::fma, high, real(0x1p16), converted(words.low_bytes(a, 2), Lane::s32));
   }
 
   // A bf16 that was just cut from a float is that float again.
@@ -182,6 +194,7 @@ class Calculator {
                                     : Condition::less_equal;
   }
 
+  bool is_wide_vector() const { return !kind_.is_general() && width_ == 8; }
   Calculator as(Lane lane) const { return {graph_, kind_.as(lane)}; }
   Id bits(uint64_t value) { return graph_.constant(kind_, value); }
   Id real(double value) {
@@ -265,8 +278,13 @@ class Calculator {
   Id product(Id a, Id b) {
     if (known(a)) std::swap(a, b);
     const uint64_t factor = known(b).value_or(0);
-    if (!std::has_single_bit(factor)) return op(Op::multiply, a, b);
-    return shifted(Op::shift_left, a, std::countr_zero(factor));
+    if (std::has_single_bit(factor)) return shifted(Op::shift_left, a, std::countr_zero(factor));
+    if (!is_wide_vector()) return op(Op::multiply, a, b);
+    const auto of_low_words = [&](Id x, Id y) { return as(Lane::u32).op(Op::multiply_even, x, y); };
+    const auto high = [&](Id x) { return shifted(Op::shift_right, x, 32); };
+    Id across = of_low_words(high(a), b);
+    if (!known(b) || factor >> 32) across = op(Op::add, across, of_low_words(a, high(b)));
+    return op(Op::add, of_low_words(a, b), shifted(Op::shift_left, across, 32));
   }
 
   Id high_product(Id a, Id b) {
@@ -329,7 +347,8 @@ Id conversion(Graph& graph, const Meaning& meaning, int lanes, Id x) {
       return target.converted(x, is_signed(from) ? Lane::s32 : Lane::u32);
     default:
       if (!is_float(to)) return source.saturated(x, to);
-      return target.converted(x, from == Lane::u32 ? Lane::s64 : from);
+      if (from != Lane::u32) return target.converted(x, from);
+      return lanes > 1 ? target.from_unsigned(x) : target.converted(x, Lane::s64);
   }
 }
 
@@ -389,7 +408,7 @@ Meaning::Reach Meaning::reach() const {
   if (operation == other) return kNowhere;
   if (operation == convert) {
     if (lane == Lane::u64 || result == Lane::u64 || result == Lane::u32) return kNowhere;
-    return vectors_if(lane != Lane::u32 && lane != Lane::s64 && result != Lane::s64);
+    return vectors_if(lane != Lane::s64 && result != Lane::s64);
   }
   if (is_float(lane)) return operation == remainder ? kNowhere : kVectors;
   // Only fusions have these on bytes and 16 bits, and their own loops fill a vector with them.
@@ -402,10 +421,7 @@ Meaning::Reach Meaning::reach() const {
     case count_leading_zeros:
     case popcnt:
       return kOneLane;
-    case multiply:
     case mulhi:
-    case shift_right_arithmetic:
-    case total_order_key:
     case truncate:
       return vectors_if(width <= 4);
     default:
