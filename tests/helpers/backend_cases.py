@@ -397,13 +397,15 @@ def terms_of_a_sum_go_in_and_out():
         terms = jnp.dot(left, right, out_sharding=P("y", unreduced={"x"}))
         assert terms.sharding.spec.unreduced == {"x"}
         assert_array_equal(jax.reshard(terms + terms, P()), 2 * GRID @ GRID.T)
-        sharding = NamedSharding(terms.sharding.mesh, P(unreduced={"y"}))
-        parts = [
-            jax.device_put(X * (1 + i % 2), d) for i, d in enumerate(sharding.mesh.devices.flat)
-        ]
-        given = jax.make_array_from_single_device_arrays(X.shape, sharding, parts)
-        total = jax.shard_map(partial(jax.lax.psum, axis_name="y"), out_specs=P())
-        assert_array_equal(jax.jit(total)(given), 3 * X)
+        total = jax.shard_map(partial(jax.lax.psum, axis_name="x"), out_specs=P("y"))
+        assert_array_equal(jax.jit(total)(terms), GRID @ GRID.T)
+        if jax.__version_info__ < (0, 11):  # Later ones make no such array from its shards.
+            parts = [
+                jax.device_put(GRID[i % 2 * 2 :][:2, :4] + i // 2, shard.device)
+                for i, shard in enumerate(terms.addressable_shards)
+            ]
+            given = jax.make_array_from_single_device_arrays(terms.shape, terms.sharding, parts)
+            assert_array_equal(jax.jit(total)(given), 2 * GRID[:, :4] + 1)
 
 
 @case
