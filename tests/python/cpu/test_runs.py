@@ -519,6 +519,15 @@ def test_there_are_no_runs_where_no_machine_code_can_be_made(monkeypatch):
     assert kinds(module) == ["scalar-program"]
 
 
+@pytest.mark.usefixtures("however_few")
+def test_a_gather_of_empty_slices_is_left_to_its_kernel():
+    b = hlite.Builder("f")
+    axes = {"offset_dims": [], "collapsed_slice_dims": [0], "start_index_map": [0]}
+    table, indices = b.parameter("s32[3]"), b.parameter("s32[2,1]")
+    module = b.build((b.gather(table, indices, index_vector_dim=1, slice_sizes=[0], **axes),))
+    assert_engines_agree(module, np.int32([4, 5, 6]), np.int32([[2], [0]]))
+
+
 def test_the_listing_shows_what_a_program_holds_and_how_it_runs():
     b = hlite.Builder("f")
     module = b.build(repeated(b, 99, lambda i, x: (b.sine(b.sine(x)),), b.parameter("f32[]")))

@@ -147,6 +147,10 @@ def _windows(indices: Instruction, elements: int) -> int:
     return max(elements, indices.shape.size // (_STATEMENT if is_constant(indices) else 1))
 
 
+def _gather(op: ops.Gather, each: Instruction) -> int:
+    return _TOO_MUCH if 0 in op.slice_sizes else _windows(each.operands[1], each.shape.size)
+
+
 def _scatter(op: ops.Scatter, each: Instruction) -> int:
     if each.shape.is_tuple or not _is_plain(op.computation):
         return _TOO_MUCH
@@ -201,7 +205,7 @@ _MEASURES: dict[type[Op], Callable[[Any, Instruction], int]] = {
     ops.Dot: _dot,
     ops.DynamicSlice: lambda op, each: each.shape.size,
     ops.DynamicUpdateSlice: lambda op, each: each.operands[1].shape.size,
-    ops.Gather: lambda op, each: _windows(each.operands[1], each.shape.size),
+    ops.Gather: _gather,
     ops.GetTupleElement: lambda op, each: 0,
     ops.Iota: _largest,
     ops.Pad: _largest,

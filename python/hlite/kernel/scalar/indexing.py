@@ -115,6 +115,8 @@ def _constant_value(value: Instruction) -> np.ndarray:
 def gather(t: Translator, op: ops.Gather, each: Instruction) -> Array:
     (source, indices), shape = each.operands, each.shape
     t.memory.check_size(shape)
+    if 0 in op.slice_sizes:
+        raise NotScalar("it has a gather of empty slices")
     batching = dict(zip(op.operand_batching_dims, op.start_indices_batching_dims))
     windows = _Windows(
         source.shape, op.slice_sizes, indices, op.index_vector_dim, op.start_index_map, batching
