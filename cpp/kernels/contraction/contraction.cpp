@@ -48,10 +48,13 @@ Contraction::Contraction(Type type, ContractionAxes kept, ContractionAxes summed
     partial_bytes_ = round_up(stride, 64);
     choose_method(kept, summed);
   }
-  const double elements = distinct_count(kept, kLhs) * distinct_count(summed, kLhs) +
-                          distinct_count(kept, kRhs) * distinct_count(summed, kRhs);
-  nanoseconds_ = std::max(method_->cycles / kCyclesPerNanosecond,
-                          elements * width_of(type) / kStreamedBytesPerNanosecond);
+  nanoseconds_ = method_->cycles / kCyclesPerNanosecond;
+  // A batch of matrices is seldom in a near cache, and each thread streams its own.
+  if (std::ranges::any_of(kept, [](const ContractionAxis& axis) { return axis.lhs && axis.rhs; })) {
+    const double elements = distinct_count(kept, kLhs) * distinct_count(summed, kLhs) +
+                            distinct_count(kept, kRhs) * distinct_count(summed, kRhs);
+    nanoseconds_ = std::max(nanoseconds_, elements * width_of(type) / kStreamedBytesPerNanosecond);
+  }
 }
 
 void Contraction::choose_method(const ContractionAxes& kept, const ContractionAxes& summed) {

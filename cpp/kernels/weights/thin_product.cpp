@@ -17,7 +17,7 @@ constexpr int64_t kFollowedRows = 8;
 constexpr int64_t kBandBytes = 20 << 10;
 constexpr int64_t kShortestFusedGroup = 8;
 constexpr int64_t kBlocksBetweenStops = 256;
-constexpr int64_t kSmallWeightsBytes = 128 << 10;
+constexpr int64_t kSmallWeightsBytes = 256 << 10;
 constexpr double kCyclesPerNanosecond = 3, kStreamedBytesPerCycle = 6;
 
 FusedLoops choose_fused_loops(const Weights& weights, int64_t rows) {
@@ -55,7 +55,8 @@ ThinProduct::ThinProduct(const Weights& weights, int64_t rows)
   const double bytes = 1.0 * weights.depth() * codes.format().line_bytes() / kPanelColumns;
   const double computing =
       std::max(1.0, weights.widening_cycles() + 0.5 * rows) * weights.depth() / kLanes<float>;
-  const bool is_small = bytes * weights.columns() * weights.batches() <= kSmallWeightsBytes;
+  // A batch of small matrices is most often a cache of keys or values, which has gone cold.
+  const bool is_small = weights.batches() == 1 && bytes * weights.columns() <= kSmallWeightsBytes;
   nanoseconds_a_column_ =
       std::max(computing, is_small ? 0 : bytes / kStreamedBytesPerCycle) / kCyclesPerNanosecond;
 }

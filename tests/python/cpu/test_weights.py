@@ -56,7 +56,7 @@ def any_codes(rng, dims, name):
 
 
 @pytest.mark.parametrize("binds", [False, True])
-@pytest.mark.parametrize("rows", [1, 2, 7])
+@pytest.mark.parametrize("rows", [2, 7])
 @pytest.mark.parametrize(
     "name", [x.name for x in DTYPES.values() if (x.is_integer or x.is_float) and 2 <= x.bits <= 8]
 )

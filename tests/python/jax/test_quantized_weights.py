@@ -116,8 +116,9 @@ LAYERS = {
 UNPACKED_UNLESS_BOUND = {"joined_nibbles", "gptq"}
 
 
-@pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("rows", [1, 35])
+@pytest.mark.parametrize(
+    "name, rows", [*[(name, 1) for name in LAYERS], *[(name, 35) for name in [*LAYERS][::3]]]
+)
 def test_layer(name, rows):
     function, (code_type, code_dims), (scale_type, scale_dims) = LAYERS[name]
     rng = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from hlite.passes.weights.products import Product, pitch_of, side_of
 
 _FEW_ROWS = 32  # `kMostThinRows` in cpp/kernels/weights/thin_product.h.
 _FEW_ROWS_FOR_SINGLES = 12
-_LEAST_STREAMED = 1 << 15
+_LEAST_STREAMED, _LEAST_STREAMED_IN_BATCHES = 1 << 17, 1 << 15
 _LEAST_COLUMNS = 8
 _LEAST_MATRIX = 1024
 
@@ -97,5 +97,6 @@ def _is_worth_packing(product: Product, singles: Instruction, rows: int, is_swap
 def _has_lines(product: Product, formula: Formula) -> bool:
     """Whether a large array most likely has whole lines of columns side by side in memory."""
     codes, last = formula.codes, product.last_column
-    is_large = codes.value.shape.size >= _LEAST_STREAMED
+    least = _LEAST_STREAMED_IN_BATCHES if product.weights.batch else _LEAST_STREAMED
+    is_large = codes.value.shape.size >= least
     return is_large and codes.loops[-1] is last and last.length % PANEL_COLUMNS == 0
