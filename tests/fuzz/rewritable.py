@@ -278,6 +278,7 @@ TAKING = [
     fold_wider,
     fold_wider,
     fold_to_few,
+    programs.gather,
     part,
     programs.loop,
 ]

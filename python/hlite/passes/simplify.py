@@ -225,6 +225,18 @@ def keep_type(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | N
     return xs[0] if xs[0].shape is shape else None
 
 
+_LEAST_SIZE_CONVERTED_FIRST = 1 << 22
+
+
+@rewrite(Convert)
+def convert_before_flattening(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | None:
+    """A vast array keeps its axes up to the argmax of all of it, so that it can be cut by rows."""
+    (x,) = xs
+    if shape.size < _LEAST_SIZE_CONVERTED_FIRST or shape.rank > 1 or type(x.op) is not Reshape:
+        return None
+    return e.reshape(e.emit(op, *x.operands), shape.dims)
+
+
 @rewrite(Elementwise, Compare, Convert, ReducePrecision)
 def compute_before_repeating(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | None:
     """f(broadcast(x), broadcast(y)) -> broadcast(f(x, y)): each element is computed once."""

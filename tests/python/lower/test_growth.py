@@ -104,6 +104,7 @@ LINEAR = {
     "rows_of_a_roll": lambda x: jnp.roll(outer(x), 5, 0)[somewhere(x, 5) + jnp.arange(2)],
     "steps_through_a_flattened_array": lambda x: outer(x).ravel()[:: len(x) + 1],
     "row_of_a_softmax": lambda x: jax.nn.softmax(outer(x))[-1],
+    "column_of_gathered_rows": lambda x: x[outer(x).astype(jnp.int32)][5, :, 3],
     "some_argmaxes": lambda x: outer(x).argmax(1)[:3],
     "column_of_a_product": lambda x: (x @ x.T)[:, -1],
     "diagonal_of_a_product": lambda x: jnp.diagonal(x @ x.T),
@@ -136,6 +137,15 @@ def test_all_pairs_are_never_stored(name):
     lowered = jax.jit(lambda a, b: ALL_PAIRS[name](jnp, a, b)).lower(a, b)
     run = hlite.compile(hlite.parse(lowered.as_text()))
     np.testing.assert_array_equal(run(a, b), ALL_PAIRS[name](np, a, b))
+    assert run.schedule().arena_bytes < 100_000
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_what_an_argmax_searches_is_never_stored(axis):
+    x = np.random.default_rng(0).integers(-9999, 9999, (2100, 2001), np.int16)
+    lowered = jax.jit(lambda x: jnp.abs(x - 7).argmax(axis)).lower(x)
+    run = hlite.compile(hlite.parse(lowered.as_text()))
+    np.testing.assert_array_equal(run(x), np.abs(x - 7).argmax(axis))
     assert run.schedule().arena_bytes < 100_000
 
 

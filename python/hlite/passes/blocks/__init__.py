@@ -5,13 +5,17 @@ so masks, biases, grouped heads and caches need no pattern of their own. An arra
 make, such as the distances between all pairs of points, is cut in the same way as a product.
 """
 
+from itertools import islice
+
 from hlite.ir import Instruction
 from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Broadcast, Dot
+from hlite.ir.ops import Broadcast, Dot, Reshape
+from hlite.ir.ops.internal import FindExtreme
 from hlite.passes.prune import prune
 
 LEAST_ELEMENTS, LEAST_EXPANSION, LEAST_VAST = 1 << 17, 1 << 19, 1 << 22
 _LEAST_GROWTH = 4
+_MOST_OPS_BEHIND_A_SEARCH = 20
 
 
 def cut_into_blocks(top: Region) -> None:
@@ -26,7 +30,11 @@ def _cut_region(region: Region) -> bool:
     has_changed = False
     if dots := [each for each in large if type(each.op) is Dot and _may_start_chain(each)]:
         has_changed = bool(_replace_chains(region, dots))
-    if expansions := [each for each in large if _is_expansion(each)]:
+    expansions = [each for each in large if _is_expansion(each)]
+    if large:
+        searched = [x.operands[0] for x in region.instructions if type(x.op) is FindExtreme]
+        expansions += filter(None, map(_cheap_and_vast, searched))
+    if expansions:
         has_changed |= _cut_expansions(region, expansions)
     for each in region.instructions:
         for nested in nested_regions(each.op):
@@ -60,6 +68,17 @@ def _is_expansion(value: Instruction) -> bool:
         return False
     sources = sum([x.operands[0].shape.size for x in operands])
     return value.op.is_elementwise and size >= _LEAST_GROWTH * sources
+
+
+def _cheap_and_vast(searched: Instruction) -> Instruction | None:
+    """What an argmax searches, if a few ops make it from arrays that are stored anyway."""
+    value = searched.operands[0] if type(searched.op) is Reshape else searched
+    if value.shape.size < LEAST_VAST or not value.op.is_elementwise:
+        return None
+    behind = [value]
+    for each in islice(behind, _MOST_OPS_BEHIND_A_SEARCH):
+        behind += [x for x in each.operands if x.op.is_elementwise and x not in behind]
+    return value if len(behind) <= _MOST_OPS_BEHIND_A_SEARCH else None
 
 
 def _may_start_chain(dot: Instruction) -> bool:

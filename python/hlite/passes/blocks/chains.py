@@ -99,9 +99,8 @@ def _narrows(value: Instruction, first: Instruction) -> bool:
         return value.shape.size * _LEAST_SHRINKING <= value.operands[0].shape.size
     if type(first.op) is ops.Dot or type(value.op) is not Fold:
         return isinstance(value.op, NARROWING)
-    return value.shape.size < _LEAST_GROWTH * sum(
-        [x.operands[0].shape.size for x in first.operands]
-    )
+    sources = [x.operands[0] if type(x.op) is ops.Broadcast else x for x in first.operands]
+    return value.shape.size < _LEAST_GROWTH * sum([x.shape.size for x in sources])
 
 
 def _long_dims(value: Instruction) -> list[int]:

@@ -105,6 +105,28 @@ def _dynamic_slice(op: Op, value: Instruction, part: Part, take: Take) -> Instru
     return take(value.operands[0], part.with_spans(spans))
 
 
+def _gather(op: ops.Gather, value: Instruction, part: Part, take: Take) -> Instruction | None:
+    """Fewer of the indices, and less of each block along the axes that they do not move."""
+    (table, indices), dropped = value.operands, op.collapsed_slice_dims + op.operand_batching_dims
+    if part.batch or 0 in op.slice_sizes:
+        return None
+    counting = iter([span for axis, span in enumerate(part.spans) if axis not in op.offset_dims])
+    index_spans = [
+        Span(size) if axis == op.index_vector_dim else next(counting)
+        for axis, size in enumerate(indices.shape.dims)
+    ]
+    spans, sizes = list(map(Span, table.shape.dims)), list(op.slice_sizes)
+    for axis, own in zip(op.operand_batching_dims, op.start_indices_batching_dims):
+        spans[axis] = index_spans[own]
+    for axis, own in zip([a for a in range(len(spans)) if a not in dropped], op.offset_dims):
+        if axis not in op.start_index_map:
+            spans[axis], sizes[axis] = part.spans[own], part.spans[own].size
+        elif part.spans[own] != Span(sizes[axis]):
+            return None
+    gather = dataclasses.replace(op, slice_sizes=tuple(sizes))
+    return applied(gather, take(table, Part(tuple(spans))), take(indices, Part(tuple(index_spans))))
+
+
 def _reshape(op: ops.Reshape, value: Instruction, part: Part, take: Take) -> Instruction | None:
     (x,) = value.operands
     spans = [Span(1)] * x.shape.rank
@@ -321,6 +343,7 @@ _RULES: dict[type[Op], PartRule] = {
     ops.Concatenate: _concatenate,
     ops.Dot: _dot,
     ops.DynamicSlice: _dynamic_slice,
+    ops.Gather: _gather,
     ops.GetTupleElement: _find_extreme,
     ops.Iota: _iota,
     ops.Pad: _pad,
