@@ -225,6 +225,15 @@ def keep_type(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | N
     return xs[0] if xs[0].shape is shape else None
 
 
+@rewrite(Convert)
+def convert_zero(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | None:
+    """So that arrays of zeros are known as such. Only some types of a byte or less lack a zero."""
+    source = xs[0].op
+    if shape.rank or type(source) is not Constant or any(source.value.tobytes()):
+        return None
+    return e.scalar(0, shape.dtype) if min(shape.dtype.bits, source.shape.dtype.bits) > 8 else None
+
+
 _LEAST_SIZE_CONVERTED_FIRST = 1 << 22
 
 
