@@ -210,6 +210,11 @@ class _Inliner:
         op, emitter = instruction.op, self._emitter
         assert isinstance(op, ops.While)
         state = leaves(operands[0])
+        if not self._as_written and any(each.opcode == "subtract" for each in state):
+            from hlite.passes.patterns.pivots import order_from_lu
+
+            if (last_state := order_from_lu(emitter, op, operands[0])) is not None:
+                return last_state
         changing = list(range(len(state)))
         if not self._as_written:
             changing = list(compress(changing, loops.changing_leaves(op.body)))

@@ -9,6 +9,7 @@ from jax.lax import linalg
 
 import hlite
 import hlite.jax
+from hlite.api.executable import schedule_of
 from subprocesses import run_python
 
 DTYPES = np.float32, np.float64, np.complex64, np.complex128
@@ -154,3 +155,44 @@ def test_own_kernels_import_no_scipy(tmp_path):
         print(hlite.compile(hlite.load({str(path)!r}))(2 * np.eye(30, dtype="f"))[0].trace())
     """
     assert run_python(script) == "15.0"
+
+
+def with_swaps(change):
+    """JAX's loop from pivots to an order of rows, once `change` has been at its pivots."""
+    return lambda a: linalg.lu_pivots_to_permutation(change(linalg.lu(a)[1]), a.shape[-2])
+
+
+def swapping(steps=4, first=lambda order: order, swap=lambda order, i, j: (order[j], order[i])):
+    def run(a):
+        pivots = linalg.lu(a)[1]
+
+        def step(i, order):
+            at_i, at_j = swap(order, i, pivots[i])
+            return order.at[i].set(at_i).at[pivots[i]].set(at_j)
+
+        return jax.lax.fori_loop(0, steps, step, first(jnp.arange(5)))
+
+    return run
+
+
+PIVOT_LOOPS = {
+    # name: (function, dims, whether the kernel's own order replaces the loop)
+    "single": (lambda a: linalg.lu(a)[2], (5, 4), True),
+    "batch": (lambda a: linalg.lu(a)[2], (2, 3, 4, 4), True),
+    "batch_of_one": (lambda a: linalg.lu(a)[2], (1, 4, 5), True),
+    "by_hand": (swapping(), (5, 4), True),
+    "fewer_steps": (swapping(steps=2), (5, 4), False),
+    "another_start": (swapping(first=jnp.flip), (5, 4), False),
+    "no_swap": (swapping(swap=lambda order, i, j: (order[j], order[j])), (5, 4), False),
+    "other_pivots": (with_swaps(jnp.flip), (3, 4, 4), False),
+}
+
+
+@pytest.mark.parametrize("dialect", ["stablehlo", "hlo"])
+@pytest.mark.parametrize("name", PIVOT_LOOPS)
+def test_only_the_loop_from_pivots_to_an_order_is_replaced(name, dialect):
+    function, dims, is_replaced = PIVOT_LOOPS[name]
+    a = matrices(dims, np.float32)
+    module = hlite.parse(jax.jit(function).lower(a).as_text(dialect))
+    np.testing.assert_array_equal(hlite.compile(module)(a), hlite.evaluate(module, a))
+    assert (len(schedule_of(module).steps) == 1) == is_replaced
