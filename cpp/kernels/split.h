@@ -67,6 +67,13 @@ HLITE_INLINE V load_part(const void* place, int64_t count) {
   return count >= kLanesOf<V> ? load<V>(place) : load_first<V>(place, count);
 }
 
+// Asks for a vector of numbers, which need not exist.
+template <class T>
+HLITE_INLINE void prefetch_split(const std::complex<T>* numbers) {
+  __builtin_prefetch(numbers, 0, 2);
+  if (kVectorBytes > 32) __builtin_prefetch(numbers + kLanes<T> / 2, 0, 2);
+}
+
 // Reads `count` numbers or a vector of them, whichever is fewer. Other lanes are zero.
 template <class T>
 HLITE_INLINE Split<Vec<T>> load_split(const std::complex<T>* numbers, int64_t count = kLanes<T>) {

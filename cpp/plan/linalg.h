@@ -120,4 +120,24 @@ struct Lapack {
   }
 };
 
+// The SVD `left values transpose(right)` of a matrix that is not wide.
+//
+// Without `right`, the eigenvalues and vectors of a lower triangle. Vectors that are not wanted
+// are empty. `provider` is as for `Lapack`.
+struct Diagonalize {
+  int64_t provider;
+  View values;
+  View left;
+  std::optional<View> right;
+  View status;
+  View a;
+
+  static constexpr const char* kName = "Diagonalize";
+  static Diagonalize read(PlanReader& reader) {
+    return {reader.imported(), reader.separate(),
+            reader.separate(), reader.optional([&] { return reader.separate(); }),
+            reader.separate(), reader.view()};
+  }
+};
+
 }  // namespace hlite::plan

@@ -348,6 +348,10 @@ CASES = {
         whole(20, 10, 10),
     ),
     "while_and_branch": (collatz, given(27, s32)),
+    "factors_on_the_host": (
+        lambda a: (jnp.linalg.inv(a.mT), *jnp.linalg.qr(a), jnp.linalg.eigvalsh(a)),
+        positive_definite(2, 9, 9),
+    ),
     "fft_on_the_host": (lambda x: jnp.fft.rfft(x.T) * 2, real(16, 3)),
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/across_lanes.h"
+#include "kernels/fft/lanes.h"
 #include "kernels/fft/line.h"
 #include "runtime/errors.h"
 
@@ -74,15 +75,15 @@ class AcrossLines final : public Method<T> {
   }
   static double cycles(const Axis& axis) {
     const int64_t length = complex_length(axis);
-    return cycles_of_passes(length) + length * (axis.inner == 1 ? 10.0 : 6.0) + 40;
+    return cycles_in_lanes(length) + length * (axis.inner == 1 ? 10.0 : 6.0) + 40;
   }
 
-  explicit AcrossLines(const Axis& axis) : Base(axis, cycles(axis)), passes_(length_) {
+  explicit AcrossLines(const Axis& axis) : Base(axis, cycles(axis)), lanes_(length_) {
     if (axis.inner > 1) return;
     in_order_.resize(2 * length_ + 2);
     std::iota(in_order_.begin(), in_order_.end(), 0);
     for (int64_t at = 0; at < length_; ++at) {
-      permuted_.push_back(2 * passes_.positions()[at]);
+      permuted_.push_back(2 * lanes_.positions()[at]);
       if (!axis.is_real || is_halved(axis)) permuted_.push_back(permuted_.back() + 1);
     }
     if (axis.is_real && axis.is_inverse && !is_halved(axis)) {
@@ -92,7 +93,8 @@ class AcrossLines final : public Method<T> {
 
   void run(Context& context, std::byte* out, const std::byte* in) const override {
     const auto run_tasks = [&](int64_t begin, int64_t end, const Workers& worker) {
-      Number* const data = worker.scratch<Number>(length_ + 1 + (axis_.is_real ? frequencies_ : 0));
+      Number* const data = worker.scratch<Number>(
+          length_ + std::max(axis_.is_real ? frequencies_ : 0, lanes_.work_size()));
       for (int64_t task = begin; task < end; ++task) {
         if (axis_.inner == 1) {
           transform_rows(reinterpret_cast<T*>(out), reinterpret_cast<const T*>(in), data, task);
@@ -110,11 +112,12 @@ class AcrossLines final : public Method<T> {
     const int64_t inner = axis_.inner, length = length_, groups = ceil_div(inner, kLanes<T>);
     const int64_t column = task % groups * kLanes<T>, count = inner - column;
     const int64_t first = task / groups * length * inner + column;
-    const int32_t* const positions = passes_.positions();
+    const int32_t* const positions = lanes_.positions();
     for (int64_t at = 0; at < length; ++at) {
+      prefetch_split(in + first + at * inner + 2 * kLanes<T>);
       data[positions[at]] = load_split(in + first + at * inner, count);
     }
-    passes_.run(data, axis_.is_inverse);
+    lanes_.run(data, axis_.is_inverse);
     const V scale = splat<V>(this->scale_);
     for (int64_t at = 0; at < length; ++at) {
       store_split(out + first + at * inner, data[at] * scale, count);
@@ -132,7 +135,7 @@ class AcrossLines final : public Method<T> {
       if (axis_.is_real && !is_halved(axis_)) std::fill_n(data, length_, Number{});
       to_lanes<T>(&data->re, permuted_.data(), rows, in_reals_);
     }
-    passes_.run(data, axis_.is_inverse);
+    lanes_.run(data, axis_.is_inverse);
     if (is_halved(axis_) && !axis_.is_inverse) finish_spectrum(data);
     if (axis_.is_real && !is_halved(axis_) && !axis_.is_inverse) data[0].im = V{};
     from_lanes<T>(&data->re, (real_parts_.empty() ? in_order_ : real_parts_).data(),
@@ -153,7 +156,7 @@ class AcrossLines final : public Method<T> {
 
   // Makes the input of the inverse passes.
   void spread_spectrum(Number* data, const Number* spectrum) const {
-    const int32_t* const positions = passes_.positions();
+    const int32_t* const positions = lanes_.positions();
     const bool halves = is_halved(axis_);
     const V first = spectrum[0].re, last = spectrum[frequencies_ - 1].re;
     data[0] = halves ? Number{first + last, first - last} : Number{first, V{}};
@@ -164,7 +167,7 @@ class AcrossLines final : public Method<T> {
     }
   }
 
-  Passes<T> passes_;
+  Lanes<T> lanes_;
   std::vector<int32_t> in_order_, permuted_, real_parts_;  // The places of a row's reals.
 };
 

@@ -59,8 +59,7 @@ template <class T>
 auto Line<T>::choose_factors(int64_t length) -> Factors {
   Factors best = best_factors(length);
   if (best.cycles < 8.0 * length * std::log2(length) / kLanes<T>) return best;
-  for (int64_t padded : {1, 3, 5, 7, 9, 15, 25, 45}) {
-    while (padded < 2 * length - 1) padded *= 2;
+  for (const int64_t padded : padded_lengths(length)) {
     Factors factors = best_factors(padded);
     factors.cycles = 2 * factors.cycles + 16.0 * padded / kLanes<T> + 60;
     if (factors.cycles < best.cycles) best = factors;
@@ -83,7 +82,12 @@ Line<T>::Line(int64_t length, Factors factors)
       rows_(factors.columns),
       nanoseconds_(best_factors(factors.rows * factors.columns).cycles / kCyclesPerNanosecond) {
   make_twiddles();
-  if (factors.rows * factors.columns != length) make_chirp();
+  if (factors.rows * factors.columns == length) return;
+  chirp_.emplace(length, factors.rows * factors.columns, [&](Complex* numbers, T scale) {
+    const Table<Number> matrix(matrix_size());
+    Context context;
+    transform(Workers(context), numbers, numbers, matrix.data(), false, scale);
+  });
 }
 
 template <class T>
@@ -108,26 +112,6 @@ void Line<T>::make_twiddles() {
   }
 }
 
-// Since 2 j k = j^2 + k^2 - (k - j)^2, the transform is chirp * ((chirp * x) conv conj(chirp)).
-template <class T>
-void Line<T>::make_chirp() {
-  const int64_t padded = columns_.length() * rows_.length();
-  chirp_ = Table<Complex>(length_);
-  chirp_spectrum_ = Table<Complex>(padded);
-  std::fill_n(chirp_spectrum_.data(), padded, Complex{});
-  const Roots root(2 * length_);
-  for (int64_t at = 0, square = 0; at < length_; ++at) {
-    chirp_[at] = Complex(root(square));
-    chirp_spectrum_[at] = chirp_spectrum_[at ? padded - at : 0] = std::conj(chirp_[at]);
-    square += 2 * at + 1;
-    if (square >= 2 * length_) square -= 2 * length_;
-  }
-  Context context;
-  const Table<Number> matrix(matrix_size());
-  transform(Workers(context), chirp_spectrum_.data(), chirp_spectrum_.data(), matrix.data(), false,
-            T(1) / padded);
-}
-
 template <class T>
 int64_t Line<T>::matrix_size() const {
   return ceil_div(columns_.length(), kLanes<T>) * rows_.length();
@@ -135,22 +119,22 @@ int64_t Line<T>::matrix_size() const {
 
 template <class T>
 int64_t Line<T>::work_size() const {
-  return matrix_size() * (chirp_.data() ? 2 : 1);
+  return matrix_size() * (chirp_ ? 2 : 1);
 }
 
 template <class T>
 void Line<T>::run(const Workers& workers, Complex* out, const Complex* in, Number* work,
                   bool is_inverse, T scale) const {
-  if (!chirp_.data()) return transform(workers, out, in, work, is_inverse, scale);
+  if (!chirp_) return transform(workers, out, in, work, is_inverse, scale);
   const int64_t padded = columns_.length() * rows_.length();
   Complex* const signal = reinterpret_cast<Complex*>(work + matrix_size());
   const T sign = is_inverse ? -1 : 1;
-  multiply<T>(workers, signal, in, chirp_.data(), length_, sign, 1, 1);
+  multiply<T>(workers, signal, in, chirp_->factors.data(), length_, sign, 1, 1);
   std::memset(static_cast<void*>(signal + length_), 0, (padded - length_) * sizeof(Complex));
   transform(workers, signal, signal, work, false, 1);
-  multiply<T>(workers, signal, signal, chirp_spectrum_.data(), padded, 1, 1, 1);
+  multiply<T>(workers, signal, signal, chirp_->spectrum.data(), padded, 1, 1, 1);
   transform(workers, signal, signal, work, true, 1);
-  multiply<T>(workers, out, signal, chirp_.data(), length_, 1, sign, scale);
+  multiply<T>(workers, out, signal, chirp_->factors.data(), length_, 1, sign, scale);
 }
 
 // `matrix` is [group of rows, column], with the columns where the second passes want them.
@@ -158,6 +142,9 @@ template <class T>
 void Line<T>::transform(const Workers& workers, Complex* out, const Complex* in, Number* matrix,
                         bool is_inverse, T scale) const {
   const int64_t rows = columns_.length(), columns = rows_.length();
+  // The processor foresees none of this order of reading and writing. A short line asks for its
+  // result's memory and then for the next line, and a long one for its next columns.
+  const bool is_short = rows * columns <= kLongestWithAllTwiddles;
   const auto transform_columns = [=, this](int64_t begin, int64_t end, const Workers& worker) {
     Number* const column = worker.scratch<Number>(scratch_size());
     const int32_t* const positions = columns_.positions();
@@ -166,11 +153,13 @@ void Line<T>::transform(const Workers& workers, Complex* out, const Complex* in,
       const Complex* const first = in + group * kLanes<T>;
       const int64_t count = columns - group * kLanes<T>;
       for (int64_t row = 0; row < rows; ++row) {
+        if (!is_short) prefetch_split(first + row * columns + 2 * kLanes<T>);
         column[positions[row]] = load_split(first + row * columns, count);
       }
       columns_.run(column, is_inverse);
-      is_inverse ? turn_columns<true>(matrix, column, group)
-                 : turn_columns<false>(matrix, column, group);
+      const Complex* const upcoming = is_short ? out + group * rows * kLanes<T> : nullptr;
+      is_inverse ? turn_columns<true>(matrix, column, group, upcoming)
+                 : turn_columns<false>(matrix, column, group, upcoming);
     }
   };
   const auto transform_rows = [=, this](int64_t begin, int64_t end, const Workers&) {
@@ -180,6 +169,8 @@ void Line<T>::transform(const Workers& workers, Complex* out, const Complex* in,
       Complex* const first = out + group * kLanes<T>;
       const int64_t count = rows - group * kLanes<T>;
       for (int64_t column = 0; column < columns; ++column) {
+        prefetch_split(is_short ? in + rows * columns + (group * columns + column) * kLanes<T>
+                                : first + column * rows + 2 * kLanes<T>);
         store_split(first + column * rows, row[column] * splat<Vec<T>>(scale), count);
       }
     }
@@ -196,11 +187,13 @@ void Line<T>::transform(const Workers& workers, Complex* out, const Complex* in,
 // Multiplies a group of columns by their twiddles, and transposes them into the matrix.
 template <class T>
 template <bool kIsInverse>
-void Line<T>::turn_columns(Number* matrix, Number* column, int64_t group) const {
+void Line<T>::turn_columns(Number* matrix, Number* column, int64_t group,
+                           const Complex* upcoming) const {
   const int64_t rows = columns_.length(), columns = rows_.length();
   const Complex* const shared = group_twiddles_.data();
   const Number* const twiddles = twiddles_.data() + (shared ? 0 : group * rows);
   for (int64_t row = 0; row < rows; ++row) {
+    if (upcoming) prefetch_split(upcoming + row * kLanes<T>);
     Number twiddle = twiddles[row];
     if (shared) twiddle = twiddle * splat_split(shared[group * rows + row]);
     column[row] = column[row] * (kIsInverse ? conjugate(twiddle) : twiddle);

@@ -4,7 +4,9 @@
 #include <complex>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
+#include "kernels/fft/chirp.h"
 #include "kernels/fft/passes.h"
 #include "kernels/fft/roots.h"
 #include "kernels/workers.h"
@@ -46,13 +48,12 @@ class Line {
   Line(int64_t length, Factors factors);
 
   void make_twiddles();
-  void make_chirp();
   int64_t matrix_size() const;
 
   void transform(const Workers& workers, Complex* out, const Complex* in, Number* matrix,
                  bool is_inverse, T scale) const;
   template <bool kIsInverse>
-  void turn_columns(Number* matrix, Number* column, int64_t group) const;
+  void turn_columns(Number* matrix, Number* column, int64_t group, const Complex* upcoming) const;
 
   int64_t length_;
   Passes<T> columns_, rows_;
@@ -61,7 +62,7 @@ class Line {
   // factor that all their lanes share.
   Table<Number> twiddles_;
   Table<Complex> group_twiddles_;
-  Table<Complex> chirp_, chirp_spectrum_;  // Only for a convolution.
+  std::optional<Chirp<T>> chirp_;
 };
 
 }  // namespace hlite::fft

@@ -188,6 +188,7 @@ void BatchStep::run(Frame& frame) const {
               : workers.deal(tasks_, nanoseconds_, run_tasks);
 }
 
+void BatchStep::run_lanes(const Frame&, int64_t, std::byte*) const {}
 void BatchStep::run_one(const Frame&, const Workers&, int64_t, std::byte*) const {}
 
 }  // namespace hlite::linalg

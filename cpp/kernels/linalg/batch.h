@@ -57,7 +57,7 @@ class Batch {
 // solved by itself, in blocks. Which it is follows from the shapes, and no problem affects another.
 class BatchStep : public Step {
  public:
-  void run(Frame& frame) const final;
+  void run(Frame& frame) const override;
 
  protected:
   struct Needs {
@@ -71,7 +71,8 @@ class BatchStep : public Step {
   // The first operand gives the batch and the type.
   void prepare(bool uses_lanes, std::initializer_list<Batch*> operands, Needs needs);
 
-  virtual void run_lanes(const Frame& frame, int64_t first, std::byte* scratch) const = 0;
+  // A step has the one that it may ask for, or both.
+  virtual void run_lanes(const Frame& frame, int64_t first, std::byte* scratch) const;
   virtual void run_one(const Frame& frame, const Workers& workers, int64_t index,
                        std::byte* work) const;
 

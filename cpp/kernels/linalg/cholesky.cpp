@@ -35,10 +35,10 @@ template <class T, class N>
 void solve_rows(Matrix<T> a, int64_t rows, const N* block, int64_t columns) {
   N bands[kRowsAtOnce / kNumberLanes<T> * kLeaf];
   const Panel<T> panel(bands, a, rows, columns);
-  N* const end = panel.band(panel.band_count());
+  N* const end = panel.at(panel.band_count());
   for (int64_t column = 0; column < columns; ++column) {
     const N* const weights = block + column * columns;
-    for (N* band = bands; band < end; band += kLeaf) {
+    for (N* band = bands; band < end; band += columns) {
       N value = band[column];
       for (int64_t earlier = 0; earlier < column; ++earlier) {
         value = multiply_add(-band[earlier], conjugate(weights[earlier]), value);

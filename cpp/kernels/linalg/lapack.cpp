@@ -1,6 +1,4 @@
 // Calls a provided LAPACK on each matrix of a batch, in column-major copies.
-#include "runtime/lapack.h"
-
 #include <array>
 #include <atomic>
 #include <climits>
@@ -8,17 +6,14 @@
 #include <string_view>
 
 #include "kernels/linalg/batch.h"
+#include "kernels/linalg/provider.h"
 #include "plan/linalg.h"
-#include "runtime/executable.h"
 
 namespace hlite::linalg {
 namespace {
 
 using plan::Routine;
 
-// The drivers print complaints or never return on NaN and infinity, so such a matrix is reported
-// as an illegal argument without calling them.
-constexpr int kNotFinite = -4;
 // OpenBLAS has buffers for a limited number of callers.
 constexpr int64_t kMostCallers = 64;
 constexpr int kMostResults = 6;
@@ -28,7 +23,7 @@ struct Call {
   void* a;
   std::array<void*, kMostResults> results;
   void *work, *real_work, *integer_work;
-  int work_size, status;
+  int work_size;
 };
 
 template <class T>
@@ -38,7 +33,7 @@ class LapackStep final : public Step {
 
  public:
   explicit LapackStep(const plan::Lapack& record)
-      : provider_(record.provider), routine_(record.routine), a_(record.a, 2) {
+      : function_(record.provider), routine_(record.routine), a_(record.a, 2) {
     require(record.settings.size() == 2, "a LAPACK routine takes two settings");
     require(a_.rows > 0 && a_.columns > 0, "a matrix is empty");
     m_ = a_.rows, n_ = a_.columns;
@@ -51,8 +46,8 @@ class LapackStep final : public Step {
       require(routine_ == Routine::geqp3, "only geqp3 can put columns first");
       columns_first_.emplace(*record.columns_first, 1).require_like(a_, Type::s32, 1, n_);
     }
-    check_fits(a_.rows * a_.columns);
-    check_fits(real_work_size_);
+    check_fits_lapack(a_.rows * a_.columns);
+    check_fits_lapack(real_work_size_);
     int64_t end = round_up(a_.rows * a_.columns * sizeof(T), 64);
     for (size_t at = 0; at < results_.size(); ++at) {
       if (at == 0 && overwrites_first_) continue;
@@ -66,12 +61,12 @@ class LapackStep final : public Step {
   }
 
   void run(Frame& frame) const override {
-    if (!function_.load(std::memory_order_acquire)) connect(frame);
+    if (work_size_ == 0) connect(frame);
     const SerialLapack serial;
     const int64_t each = ceil_div(a_.count, std::min(a_.count, kMostCallers));
     const double nanoseconds = 1000 + (50.0 + std::min(m_, n_)) * m_ * n_;
     const auto run_some = [&](int64_t begin, int64_t end, int thread) {
-      Call call = prepare_call(frame, thread, work_size_);
+      const Call call = prepare_call(frame, thread, work_size_);
       for (int64_t index = begin * each; index < std::min(end * each, a_.count); ++index) {
         if (index > begin * each) frame.check_stop();
         solve(frame, call, index);
@@ -82,13 +77,6 @@ class LapackStep final : public Step {
   }
 
  private:
-  using Function = void (*)(void*, void*, void*, void*, void*, void*, void*, void*, void*, void*,
-                            void*, void*, void*, void*, void*, void*);
-
-  static void check_fits(int64_t size) {
-    if (size > INT_MAX) throw Unsupported("a matrix is too large for LAPACK's 32-bit sizes");
-  }
-
   // Checks the settings and the results, and finds the name and the sizes that need no query.
   void describe(const plan::Lapack& record) {
     const int64_t m = m_, n = n_, least = std::min(m, n), most = std::max(m, n);
@@ -115,7 +103,7 @@ class LapackStep final : public Step {
         const int64_t side = letter(0, "NV") == 'V' ? n : 0;
         letter(1, "LU");
         result(type, {side, side}), result(real, {n});
-        check_fits(2 * side * side + 6 * n + 1);
+        check_fits_lapack(2 * side * side + 6 * n + 1);
         real_work_size_ = kIsComplex ? 2 * side * side + 5 * n + 1 : 0;
         integer_work_size_ = 5 * n + 3;
         break;
@@ -130,9 +118,9 @@ class LapackStep final : public Step {
         result(type, {has_vectors * m, mode == 'A' ? m : has_vectors * least});
         result(type, {mode == 'A' ? n : has_vectors * least, has_vectors * n});
         vt_rows_ = mode == 'A' ? n : least;
-        if (mode == 'A') check_fits(most * most);
+        if (mode == 'A') check_fits_lapack(most * most);
         const bool divides = has_vectors && routine_ == Routine::gesdd;
-        check_fits(divides * 4 * least * least + 7 * least + most);
+        check_fits_lapack(divides * 4 * least * least + 7 * least + most);
         real_work_size_ = !kIsComplex ? 0
                           : divides   ? least * (2 * most + 5 * least + 7)
                                       : 7 * least;
@@ -177,61 +165,43 @@ class LapackStep final : public Step {
         real_work_size_ = 2 * n;
     }
     result(s32, {});
-    name_ = "sdcz"[2 * kIsComplex + (sizeof(Real) == 8)] + std::string(name);
+    function_.name = "sdcz"[2 * kIsComplex + (sizeof(Real) == 8)] + std::string(name);
   }
 
   // Returns the status.
-  int invoke(Function function, Call& call) const {
-    void* arguments[16] = {};
-    void** next = arguments;
-    // A null argument is one that this type's routine does not have.
-    const auto pass = [&](std::initializer_list<const void*> list) {
-      for (const void* argument : list) {
-        if (argument) *next++ = const_cast<void*>(argument);
-      }
-    };
+  int invoke(const Call& call) const {
     const char *const first = &letters_[0], *const second = &letters_[1];
     const int *const m = &m_, *const n = &n_;
     const int real_size = real_work_size_, integer_size = integer_work_size_;
     const auto& out = call.results;
-    void *const a = call.a, *const work = call.work, *const size = &call.work_size;
+    void *const a = call.a, *const work = call.work;
+    const int* const size = &call.work_size;
     void* const real_work = kIsComplex ? call.real_work : nullptr;
     switch (routine_) {
       case Routine::syevd:
-        pass({first, second, n, a, n, out[1], work, size, real_work,
-              kIsComplex ? &real_size : nullptr, call.integer_work, &integer_size});
-        break;
+        return function_({first, second, n, a, n, out[1], work, size, real_work,
+                          kIsComplex ? &real_size : nullptr, call.integer_work, &integer_size});
       case Routine::gesdd:
-        pass({first, m, n, a, m, out[0], out[1], m, out[2], &vt_rows_, work, size, real_work,
-              call.integer_work});
-        break;
+        return function_({first, m, n, a, m, out[0], out[1], m, out[2], &vt_rows_, work, size,
+                          real_work, call.integer_work});
       case Routine::gesvd:
-        pass({first, first, m, n, a, m, out[0], out[1], m, out[2], &vt_rows_, work, size,
-              real_work});
-        break;
+        return function_({first, first, m, n, a, m, out[0], out[1], m, out[2], &vt_rows_, work,
+                          size, real_work});
       case Routine::geev:
-        pass({first, second, n, a, n, out[0], kIsComplex ? nullptr : out[1], out[2 - kIsComplex], n,
-              out[3 - kIsComplex], n, work, size, real_work});
-        break;
+        return function_({first, second, n, a, n, out[0], kIsComplex ? nullptr : out[1],
+                          out[2 - kIsComplex], n, out[3 - kIsComplex], n, work, size, real_work});
       case Routine::gees:  // Without sorting, its third argument is never used.
-        pass({first, second, first, n, a, n, out[4 - kIsComplex], out[2],
-              kIsComplex ? nullptr : out[3], out[1], n, work, size, real_work, call.integer_work});
-        break;
+        return function_({first, second, first, n, a, n, out[4 - kIsComplex], out[2],
+                          kIsComplex ? nullptr : out[3], out[1], n, work, size, real_work,
+                          call.integer_work});
       case Routine::gehrd:
-        pass({n, &low_, &high_, a, n, out[1], work, size});
-        break;
+        return function_({n, &low_, &high_, a, n, out[1], work, size});
       case Routine::sytrd:
-        pass({first, n, a, n, out[1], out[2], out[3], work, size});
-        break;
+        return function_({first, n, a, n, out[1], out[2], out[3], work, size});
       case Routine::geqp3:
-        pass({m, n, a, m, out[1], out[2], work, size, real_work});
+        return function_({m, n, a, m, out[1], out[2], work, size, real_work});
     }
-    pass({&call.status});
-    // In the C calling conventions, a function ignores arguments past its own.
-    [&]<size_t... kAt>(std::index_sequence<kAt...>) {
-      function(arguments[kAt]...);
-    }(std::make_index_sequence<std::size(arguments)>());
-    return call.status;
+    return 0;
   }
 
   Call prepare_call(Frame& frame, int thread, int work_size) const {
@@ -241,28 +211,21 @@ class LapackStep final : public Step {
               scratch + work_offset_,
               scratch + real_work_offset_,
               scratch + integer_work_offset_,
-              work_size,
-              0};
+              work_size};
     for (int at = 0; at < kMostResults; ++at) call.results[at] = scratch + offsets_[at];
     return call;
   }
 
   // Finds the routine and asks how much workspace it likes. Calls that race here agree.
   void connect(Frame& frame) const {
-    if (!provided_lapack()) frame.client->call_import(provider_, {}, {}, frame);
-    const LapackLibrary* library = provided_lapack();
-    if (!library || !library->routines.contains(name_)) {
-      throw Unsupported("the program needs LAPACK's " + name_ + ", and its caller has none");
-    }
-    const auto function = reinterpret_cast<Function>(library->routines.at(name_));
-    Call query = prepare_call(frame, 0, -1);
-    if (invoke(function, query) != 0) throw ExecutionFailure(name_ + " refused its arguments");
+    function_.connect(frame);
+    const Call query = prepare_call(frame, 0, -1);
+    if (invoke(query) != 0) throw ExecutionFailure(function_.name + " refused its arguments");
     // A float may have rounded the size down.
     const double size =
         *static_cast<Real*>(query.work) * (1.0 + std::numeric_limits<Real>::epsilon());
-    check_fits(size >= 0 && size < 1e18 ? size : INT64_MAX);
+    check_fits_lapack(size >= 0 && size < 1e18 ? size : INT64_MAX);
     work_size_ = std::max<int>(size, 1);
-    function_.store(function, std::memory_order_release);
   }
 
   bool is_finite(const T* a) const {
@@ -276,7 +239,7 @@ class LapackStep final : public Step {
     return poison == 0;
   }
 
-  void solve(const Frame& frame, Call& call, int64_t index) const {
+  void solve(const Frame& frame, const Call& call, int64_t index) const {
     T* const a = static_cast<T*>(call.a);
     copy<T>({a, 1, m_}, a_.at<T>(frame, index), m_, n_);
     if (columns_first_) {
@@ -284,7 +247,7 @@ class LapackStep final : public Step {
                     columns_first_->at<int32_t>(frame, index), 1, n_);
     }
     const bool iterates = routine_ <= Routine::gees;
-    const int status = iterates && !is_finite(a) ? kNotFinite : invoke(function_.load(), call);
+    const int status = iterates && !is_finite(a) ? kNotFinite : invoke(call);
     *static_cast<int*>(call.results[results_.size() - 1]) = status;
     for (size_t at = 0; at < results_.size(); ++at) {
       const Batch& result = results_[at];
@@ -317,9 +280,8 @@ class LapackStep final : public Step {
     }
   }
 
-  int64_t provider_;
+  LapackRoutine function_;
   Routine routine_;
-  std::string name_;
   Batch a_;
   std::optional<Batch> columns_first_;
   std::vector<Batch> results_;    // The last is the status.
@@ -329,7 +291,6 @@ class LapackStep final : public Step {
   int64_t real_work_size_ = 0, integer_work_size_ = 0;
   std::array<int64_t, kMostResults> offsets_{};  // In a thread's scratch, after the matrix.
   int64_t real_work_offset_, integer_work_offset_, work_offset_;
-  mutable std::atomic<Function> function_ = nullptr;
   mutable std::atomic<int> work_size_ = 0;
 };
 

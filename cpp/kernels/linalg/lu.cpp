@@ -93,7 +93,7 @@ struct LargeLu {
     I chosen = top;
     for (int64_t band = step / panel.kBandRows; band < panel.band_count(); ++band) {
       const I numbers = panel.rows_of(band);
-      const V size = numbers >= top ? magnitude(panel.band(band)[step]) : V{};
+      const V size = numbers >= top ? magnitude(panel.at(band)[step]) : V{};
       chosen = size > largest ? numbers : chosen;
       largest = size > largest ? size : largest;
     }
@@ -105,14 +105,14 @@ struct LargeLu {
   static void eliminate(const Panel<T>& panel, const N* top, int64_t step, int64_t count) {
     const Divisor<N> pivot = divisor_unless_zero(top[step]);
     const int64_t first = step / panel.kBandRows, bands = panel.band_count();
-    N* x = panel.band(first);
+    N* x = panel.at(first);
     const I is_below = panel.rows_of(first) > splat<I>(step);
     const N weights = x[step] = choose(is_below, x[step] / pivot, x[step]);
     for (int64_t at = step + 1; at < count; ++at) {
       x[at] = choose(is_below, multiply_add(-weights, top[at], x[at]), x[at]);
     }
     for (int64_t band = first + 1; band < bands; ++band) {
-      x = panel.band(band);
+      x = panel.at(band);
       const N weight = x[step] = x[step] / pivot;
 #pragma GCC unroll 2
       for (int64_t at = step + 1; at < count; ++at) x[at] = multiply_add(-weight, top[at], x[at]);
@@ -161,7 +161,8 @@ class LuStep final : public BatchStep {
             "a matrix step's result is not dense");
     prepare(suits_lanes(a_, rows, columns), {&a_, &factors_},
             {0.5 * rows * columns * (steps + 8) * kParts<T> * kParts<T>,
-             (rows * columns * kParts<T> + steps + rows) * kVectorBytes, Panel<T>::bytes(rows)});
+             (rows * columns * kParts<T> + steps + rows) * kVectorBytes,
+             Panel<T>::bytes(rows, columns)});
   }
 
  private:

@@ -1,66 +1,70 @@
 // A few columns of a large matrix, turned so that the lanes of a vector go down a column.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "kernels/across_lanes.h"
 #include "kernels/linalg/triangular.h"
+#include "runtime/errors.h"
+#include "runtime/view.h"
 
 namespace hlite::linalg {
 
 // A band is as many rows as a vector has lanes. Element (row, column) is in lane row % lanes of
-// band(row / lanes)[column], and the last band is filled up with zeros.
-template <class T>
+// *at(row / lanes, column), and the last band is filled up with zeros. The vectors of a band are
+// side by side, or with kByColumns those of a column.
+template <class T, bool kByColumns = false>
 class Panel {
  public:
   static constexpr int64_t kBandRows = kNumberLanes<T>;
 
-  static int64_t bytes(int64_t rows) {
-    return ceil_div(rows, kBandRows) * kLeaf * sizeof(Number<T>);
+  // For a matrix of this size.
+  static int64_t bytes(int64_t rows, int64_t columns) {
+    const int64_t vectors = ceil_div(rows, kBandRows) * std::min(columns, kLeaf) * kParts<T>;
+    if (vectors > INT32_MAX) throw Unsupported("a matrix has too many rows");
+    return vectors * kVectorBytes;
   }
 
   // The matrix has contiguous rows, and at most kLeaf columns.
   Panel(void* memory, Matrix<T> matrix, int64_t rows, int64_t columns)
-      : bands_(static_cast<Number<T>*>(memory)), matrix_(matrix), rows_(rows), columns_(columns) {
+      : vectors_(static_cast<Number<T>*>(memory)), matrix_(matrix), rows_(rows), columns_(columns) {
+    for (int real = 0; real < columns * kParts<T>; ++real) {
+      places_[real] = (at(0, real / kParts<T>) - vectors_) * kParts<T> + real % kParts<T>;
+    }
     Real zeros[2 * kLeaf] = {};
-    for (int64_t at = 0; at < band_count(); ++at) {
-      to_lanes<Real>(reinterpret_cast<Reals<T>*>(band(at)), kInOrder.data(), runs(at, zeros),
+    for (int64_t band = 0; band < band_count(); ++band) {
+      to_lanes<Real>(reinterpret_cast<Reals<T>*>(at(band)), places_, runs(band, zeros),
                      columns * kParts<T>);
     }
   }
 
   void write_back() const {
     Real spare[2 * kLeaf];
-    for (int64_t at = 0; at < band_count(); ++at) {
-      from_lanes<Real>(reinterpret_cast<Reals<T>*>(band(at)), kInOrder.data(), runs(at, spare),
+    for (int64_t band = 0; band < band_count(); ++band) {
+      from_lanes<Real>(reinterpret_cast<Reals<T>*>(at(band)), places_, runs(band, spare),
                        columns_ * kParts<T>);
     }
   }
 
   int64_t band_count() const { return ceil_div(rows_, kBandRows); }
-  Number<T>* band(int64_t at) const { return bands_ + at * kLeaf; }
+  Number<T>* at(int64_t band, int64_t column = 0) const {
+    return vectors_ + (kByColumns ? column * band_count() + band : band * columns_ + column);
+  }
   // The row of each lane.
   static Integers<T> rows_of(int64_t band) {
     return lane_numbers<Integers<T>>() + splat<Integers<T>>(band * kBandRows);
   }
   // One element, in every lane.
   Number<T> element(uint64_t row, int64_t column) const {
-    return repeated(lane_of<T>(band(row / kBandRows)[column], row % kBandRows));
+    return repeated(lane_of<T>(*at(row / kBandRows, column), row % kBandRows));
   }
   void set(uint64_t row, int64_t column, Number<T> value) const {
-    Number<T>& vector = band(row / kBandRows)[column];
+    Number<T>& vector = *at(row / kBandRows, column);
     vector = choose(rows_of(row / kBandRows) == splat<Integers<T>>(row), value, vector);
   }
 
  private:
   using Real = RealOf<T>;
-
-  static constexpr auto kInOrder = [] {
-    std::array<int32_t, 2 * kLeaf> places;
-    for (int at = 0; at < 2 * kLeaf; ++at) places[at] = at;
-    return places;
-  }();
 
   Runs<Real> runs(int64_t band, Real* spare) const {
     Runs<Real> result;
@@ -70,9 +74,10 @@ class Panel {
     return result;
   }
 
-  Number<T>* bands_;
+  Number<T>* vectors_;
   Matrix<T> matrix_;
   int64_t rows_, columns_;
+  int32_t places_[2 * kLeaf];
 };
 
 // Copies a matrix into a step's result, with the workers.

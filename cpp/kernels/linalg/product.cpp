@@ -11,6 +11,7 @@ namespace hlite::linalg {
 namespace {
 
 constexpr int kTileRows = 6;
+constexpr int64_t kPackedRows = 24;   // Of `a`, where its rows are not contiguous.
 constexpr int64_t kBlockDepth = 256;  // In reals.
 constexpr double kLeastSharedNanoseconds = 12e3;
 
@@ -125,7 +126,7 @@ void subtract_block(const Workers& worker, Matrix<T> c, Matrix<T> a, Matrix<T> b
   using Real = RealOf<T>;
   constexpr int64_t kDepth = kBlockDepth / kParts<T>;
   constexpr int64_t kPackedVectors = kBlockDepth * kBlockColumns<Real> / kLanes<Real>;
-  static_assert(kPackedVectors * kVectorBytes + kTileRows * kDepth * sizeof(T) <= kPackingBytes);
+  static_assert(kPackedVectors * kVectorBytes + kPackedRows * kDepth * sizeof(T) <= kPackingBytes);
   Reals<T>* const packed = worker.scratch<Reals<T>>(kPackingBytes / kVectorBytes);
   const Matrix<T> packed_a{reinterpret_cast<T*>(packed + kPackedVectors), kDepth};
   const int64_t depth = shape.depth, step = ceil_div(depth, ceil_div(depth, kDepth));
@@ -133,10 +134,15 @@ void subtract_block(const Workers& worker, Matrix<T> c, Matrix<T> a, Matrix<T> b
     if (done % (16 * step) == 15 * step) worker.check_stop();
     shape.depth = std::min(step, depth - done);
     pack(packed, b.from(done, 0), shape);
-    for (int64_t row = std::max<int64_t>(0, -reach); row < shape.rows; row += kTileRows) {
+    const int64_t first_row = std::max<int64_t>(0, -reach);
+    for (int64_t row = first_row; row < shape.rows; row += kTileRows) {
       const int64_t rows = std::min<int64_t>(kTileRows, shape.rows - row);
       Matrix<T> left = a.from(row, done);
-      if (a.column_stride != 1) copy(packed_a, std::exchange(left, packed_a), rows, shape.depth);
+      if (a.column_stride != 1) {
+        const int64_t within = (row - first_row) % kPackedRows;
+        if (within == 0) copy(packed_a, left, std::min(kPackedRows, shape.rows - row), shape.depth);
+        left = packed_a.from(within, 0);
+      }
       const int64_t columns =
           std::min(shape.columns, round_up(row + rows + reach, kTileColumns<T>));
       subtract_tiles<Real>({reinterpret_cast<Real*>(&c(row, 0)),
@@ -175,22 +181,38 @@ void subtract_dots(T* y, Matrix<T> a, const T* x, int64_t rows, const Product& s
   }
 }
 
-// The same where the columns of `a` are contiguous, eight of them at a time.
+template <class T, int kColumns>
+HLITE_INLINE void subtract_few_columns(T* y, Matrix<T> a, const T* x, int64_t rows,
+                                       bool conjugates) {
+  Number<T> weights[kColumns];
+#pragma GCC unroll 8
+  for (int i = 0; i < kColumns; ++i)
+    weights[i] = conjugates ? conjugate(repeated(x[i])) : repeated(x[i]);
+  const auto subtract = [&](int64_t row, int64_t count) __attribute__((always_inline)) {
+    Number<T> sum{};
+#pragma GCC unroll 8
+    for (int i = 0; i < kColumns; ++i) {
+      sum = multiply_add(load_numbers(a.first + i * a.column_stride + row, count), weights[i], sum);
+    }
+    store_numbers(y + row, load_numbers(y + row, count) - (conjugates ? conjugate(sum) : sum),
+                  count);
+  };
+  int64_t row = 0;
+  for (; row + kNumberLanes<T> <= rows; row += kNumberLanes<T>) subtract(row, kNumberLanes<T>);
+  if (row < rows) subtract(row, rows - row);
+}
+
+// As subtract_dots, where the columns of `a` are contiguous.
 template <class T>
 void subtract_columns(T* y, Matrix<T> a, const T* x, int64_t rows, const Product& shape) {
-  constexpr int64_t kColumns = 8;
+  constexpr int kAtOnce = 8 / kParts<T>;
   const bool conjugates = kParts<T> == 2 && shape.conjugates_a;
-  for (int64_t first = 0; first < shape.depth; first += kColumns) {
-    const int64_t end = std::min(first + kColumns, shape.depth);
-    for (int64_t row = 0; row < rows; row += kNumberLanes<T>) {
-      Number<T> sum{};
-      for (int64_t column = first; column < end; ++column) {
-        const Number<T> left = load_numbers(a.first + column * a.column_stride + row, rows - row);
-        sum = multiply_add(conjugates ? conjugate(left) : left, repeated(x[column]), sum);
-      }
-      store_numbers(y + row, load_numbers(y + row, rows - row) - sum, rows - row);
-    }
+  int64_t at = 0;
+  for (; at + kAtOnce <= shape.depth; at += kAtOnce) {
+    subtract_few_columns<T, kAtOnce>(y, a.from(0, at), x + at, rows, conjugates);
   }
+  for (; at < shape.depth; ++at)
+    subtract_few_columns<T, 1>(y, a.from(0, at), x + at, rows, conjugates);
 }
 
 }  // namespace
@@ -233,17 +255,19 @@ void subtract_product(const Workers& workers, Matrix<T> c, Matrix<T> a, Matrix<T
 template <class T>
 void subtract_column_product(const Workers& workers, Matrix<T> c, Matrix<T> a, Matrix<T> b,
                              Product shape) {
-  constexpr int64_t kRowsAtOnce = 64;
   if (c.row_stride < 0) {
     c = c.upside_down(shape.rows), b = b.upside_down(shape.depth);
     a = a.upside_down(shape.rows).mirrored(shape.depth);
   }
+  // Pieces of columns are long, so that the processor reads ahead in them.
+  const int64_t step =
+      a.column_stride == 1 ? 16 : round_up(ceil_div(shape.rows + 1, workers.count()), 16);
   const auto subtract = a.column_stride == 1 ? subtract_dots<T> : subtract_columns<T>;
-  workers.share(ceil_div(shape.rows, kRowsAtOnce), kRowsAtOnce * shape.depth * sizeof(T) / 60.0,
+  workers.share(ceil_div(shape.rows, step), step * shape.depth * sizeof(T) / 60.0,
                 [&](int64_t begin, int64_t end, const Workers&) {
-                  const int64_t row = begin * kRowsAtOnce;
+                  const int64_t row = begin * step;
                   subtract(c.first + row, a.from(row, 0), b.first,
-                           std::min(end * kRowsAtOnce, shape.rows) - row, shape);
+                           std::min(end * step, shape.rows) - row, shape);
                 });
 }
 

@@ -13,7 +13,7 @@
 namespace hlite::linalg {
 
 // Products use this much of the start of each worker's scratch.
-inline constexpr int64_t kPackingBytes = (192 + 12) << 10;
+inline constexpr int64_t kPackingBytes = (192 + 48) << 10;
 
 #if defined(__aarch64__) || HLITE_VECTOR_BYTES == 64
 inline constexpr int kTileVectors = 4;

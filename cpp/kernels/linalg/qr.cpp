@@ -28,60 +28,64 @@ void factor_lanes(N* a, int64_t rows, int64_t columns, N* taus) {
   }
 }
 
-// Applies a reflector to kColumns columns of bands that are kLeaf apart. `v` has one vector a band.
+// Applies a reflector to kColumns columns of `bands` vectors. The first of v's is `top`.
 template <int kColumns, class N>
-HLITE_INLINE void reflect_bands(N* c, const N* v, int64_t bands, N tau) {
-  N weights[kColumns] = {};
-  for (int64_t band = 0; band < bands; ++band) {
+void reflect_bands(N* c, int64_t stride, N top, const N* v, int64_t bands, N tau) {
+  N weights[kColumns];
+#pragma GCC unroll 4
+  for (int i = 0; i < kColumns; ++i) weights[i] = conjugate(top) * c[i * stride];
+  for (int64_t band = 1; band < bands; ++band) {
 #pragma GCC unroll 4
     for (int i = 0; i < kColumns; ++i) {
-      weights[i] = multiply_add(conjugate(v[band]), c[band * kLeaf + i], weights[i]);
+      weights[i] = multiply_add(conjugate(v[band]), c[i * stride + band], weights[i]);
     }
   }
 #pragma GCC unroll 4
   for (int i = 0; i < kColumns; ++i) weights[i] = -tau * sum_of_lanes(weights[i]);
   for (int64_t band = 0; band < bands; ++band) {
-    const N element = v[band];
+    const N element = band == 0 ? top : v[band];
 #pragma GCC unroll 4
     for (int i = 0; i < kColumns; ++i) {
-      c[band * kLeaf + i] = multiply_add(element, weights[i], c[band * kLeaf + i]);
+      c[i * stride + band] = multiply_add(element, weights[i], c[i * stride + band]);
     }
   }
 }
 
-template <class T>
+template <class T, class N = Number<T>>
 void factor_leaf(const Workers& workers, Matrix<T> a, int64_t rows, int64_t columns, T* taus,
                  std::byte* work) {
-  using N = Number<T>;
-  using V = Reals<T>;
-  constexpr int kAtOnce = 4 / kParts<T>;
-  const Panel<T> panel(work, a, rows, columns);
-  N* const v = reinterpret_cast<N*>(work + Panel<T>::bytes(rows));
+  using V = RealsOf<N>;
+  using I = math::Signed<V>;
+  const Panel<T, true> panel(work, a, rows, columns);
+  const int64_t stride = panel.band_count();
   for (int64_t step = 0; step < columns; ++step) {
-    if (rows > 1 << 16) workers.check_stop();
-    const int64_t first = step / panel.kBandRows, bands = panel.band_count() - first;
-    N* const column = panel.band(first) + step;
-    const Integers<T> below = panel.rows_of(first) - splat<Integers<T>>(step);
-    v[0] = choose(below > 0, column[0], N{});
-    V tail = magnitude(v[0]);
-    for (int64_t band = 1; band < bands; ++band) tail += magnitude(v[band] = column[band * kLeaf]);
+    const int64_t first = step / panel.kBandRows, bands = stride - first;
+    N* const v = panel.at(first, step);
+    const I below = panel.rows_of(first) - splat<I>(step);
+    N top = choose(below > 0, v[0], N{});
+    V tail = magnitude(top);
+    for (int64_t band = 1; band < bands; ++band) tail += magnitude(v[band]);
     const Reflector<N> reflector(panel.element(step, step), sum_of_lanes(tail), [&](V scale) {
-      V sum{};
-      for (int64_t band = 0; band < bands; ++band) sum = add_square(sum, v[band] * scale);
+      V sum = add_square(V{}, top * scale);
+      for (int64_t band = 1; band < bands; ++band) sum = add_square(sum, v[band] * scale);
       return sum_of_lanes(sum);
     });
     taus[step] = lane_of<T>(reflector.tau, 0);
-    for (int64_t band = 1; band < bands; ++band) {
-      column[band * kLeaf] = v[band] = reflector.vector_element(v[band]);
-    }
-    const N top = reflector.vector_element(v[0]);
-    column[0] = choose(below > 0, top, choose(below == 0, reflector.beta, column[0]));
-    v[0] = choose(below == 0, repeated(T(1)), top);
+    for (int64_t band = 1; band < bands; ++band) v[band] = reflector.vector_element(v[band]);
+    top = reflector.vector_element(top);
+    v[0] = choose(below > 0, top, choose(below == 0, reflector.beta, v[0]));
+    top = choose(below == 0, repeated(T(1)), top);
     const N tau = conjugate(reflector.tau);
-    int64_t at = 1;
-    for (; step + at + kAtOnce <= columns; at += kAtOnce)
-      reflect_bands<kAtOnce>(column + at, v, bands, tau);
-    for (; step + at < columns; ++at) reflect_bands<1>(column + at, v, bands, tau);
+    const int64_t at_once = 4 / kParts<T>, later = columns - step - 1;
+    const auto reflect_some = [&](int64_t begin, int64_t end, const Workers&) {
+      for (int64_t at = begin * at_once; at < std::min(end * at_once, later);) {
+        const bool is_whole = at + at_once <= later;
+        (is_whole ? reflect_bands<4 / kParts<T>, N>
+                  : reflect_bands<1, N>)(v + (1 + at) * stride, stride, top, v, bands, tau);
+        at += is_whole ? at_once : 1;
+      }
+    };
+    workers.share(ceil_div(later, at_once), 3.0 * bands * kParts<T>, reflect_some);
   }
   panel.write_back();
 }
@@ -113,8 +117,7 @@ class QrStep final : public BatchStep {
     prepare(suits_lanes(a_, rows, columns), {&a_, &factors_, &taus_},
             {1.0 * rows * columns * (steps + 8) * kParts<T> * kParts<T>,
              (rows * columns + steps) * int64_t{sizeof(Number<T>)},
-             std::max(Panel<T>::bytes(rows) / kLeaf * (kLeaf + 1),
-                      reflection_bytes<T>(rows, columns))});
+             std::max(Panel<T>::bytes(rows, columns), reflection_bytes<T>(rows, columns, steps))});
   }
 
  private:

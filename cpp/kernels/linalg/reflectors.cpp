@@ -95,7 +95,7 @@ class ReflectStep final : public BatchStep {
     prepare(suits_lanes(out_, rows, std::max(columns, count)), {&out_, &vectors_, &taus_, &c_},
             {1.5 * rows * columns * count * kParts<T> * kParts<T>,
              (rows * (columns + count) + count) * int64_t{sizeof(Number<T>)},
-             reflection_bytes<T>(rows, columns)});
+             reflection_bytes<T>(rows, columns, count)});
   }
 
  private:
@@ -160,8 +160,8 @@ void reflect_lanes(N* c, int64_t c_stride, const N* v, int64_t v_stride, N tau, 
 }
 
 template <class T>
-int64_t reflection_bytes(int64_t rows, int64_t columns) {
-  const int64_t block = block_size(columns);
+int64_t reflection_bytes(int64_t rows, int64_t columns, int64_t count) {
+  const int64_t block = std::min(block_size(columns), count);
   return block * (rows + block + columns) * sizeof(T);
 }
 
@@ -184,7 +184,7 @@ void reflect(const Workers& workers, const Reflectors<T>& q, Reflection how, Mat
 #define HLITE_DECLARE(T)                                                                          \
   template void reflect_lanes(Number<T>*, int64_t, const Number<T>*, int64_t, Number<T>, int64_t, \
                               int64_t);                                                           \
-  template int64_t reflection_bytes<T>(int64_t, int64_t);                                         \
+  template int64_t reflection_bytes<T>(int64_t, int64_t, int64_t);                                \
   template void reflect(const Workers&, const Reflectors<T>&, Reflection, Matrix<T>, int64_t,     \
                         std::byte*);
 HLITE_FOR_EACH_MATRIX_TYPE(HLITE_DECLARE)

@@ -50,7 +50,7 @@ struct Reflectors {
 
 // Of the memory that `reflect` works in.
 template <class T>
-int64_t reflection_bytes(int64_t rows, int64_t columns);
+int64_t reflection_bytes(int64_t rows, int64_t columns, int64_t count);
 
 enum class Reflection {
   by_q,

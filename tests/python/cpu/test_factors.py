@@ -1,5 +1,7 @@
 """hlite's own LU, QR, tridiagonal and Jacobi kernels, against SciPy's LAPACK."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -116,6 +118,47 @@ def test_values_without_vectors(dims, dtype):
     expected += map(np.linalg.svdvals, (wide[..., :3], wide[..., -5:, :]))
     for got, wanted in zip(run(values, a), expected, strict=True):
         assert_close(got, wanted, 20)
+
+
+def assert_unitary_columns(q):
+    assert_close(q.conj().mT @ q, np.broadcast_to(np.eye(q.shape[-1]), (q.mT @ q).shape), 100)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dims", [(2, 129, 129), (381, 381)], ids=str)
+def test_eigenvectors_of_a_large_lower_triangle(dims, dtype):
+    a = matrices(dims, dtype)
+    a += a.conj().mT
+    given = np.where(np.tri(dims[-1]), a, np.nan)
+    vectors, values = run(partial(linalg.eigh, symmetrize_input=False), given)
+    assert_unitary_columns(vectors)
+    assert_close(vectors * values[..., None, :] @ vectors.conj().mT, a, 100)
+    assert_close(run(jnp.linalg.eigvalsh, a), values, 100)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("dims", [(150, 131), (2, 128, 141), (900, 20), (20, 900)], ids=str)
+def test_the_svd_of_a_large_matrix(dims, dtype):
+    a, count = matrices(dims, dtype), min(dims[-2:])
+    for is_full in (False, True) if count > 100 else (False,):
+        left, values, right = run(partial(linalg.svd, full_matrices=is_full), a)
+        assert_unitary_columns(left), assert_unitary_columns(right.mT)
+        assert_close(left[..., :count] * values[..., None, :] @ right[..., :count, :], a, 100)
+    assert_close(run(jnp.linalg.svdvals, a), values, 100)
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_a_large_matrix_that_is_not_finite_gives_nan(poison, capfd):
+    def results(a):
+        return *linalg.eigh(a), *linalg.svd(a), jnp.linalg.svdvals(jnp.vstack([a, a]))
+
+    a = np.eye(130, dtype=np.float32)
+    program = compiled(results, a)
+    for place in (0, 0), (129, 0), (70, 69), (129, 129):
+        spoiled = a.copy()
+        spoiled[place] = poison
+        assert all(np.isnan(x).all() for x in program(spoiled))
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -105,6 +105,7 @@ LAPACK = linalg.Lapack(
     SQUARE,
     None,
 )
+DIAGONAL = linalg.Diagonalize(LAPACK.provider, view("f32[2]", 1), QR.factors, None, STATUS, SQUARE)
 FFT = fourier.Fft(view("c64[3]"), view("f32[4]", 2), 1, False)
 SAMPLE = algebra.Multinomial(view("s32[1,2]"), view("f32[1,3]", 1), view("u64[]", 2))
 ROWS = indexing.IndexMap([0, -1], [-1, 1], [0])
@@ -339,6 +340,8 @@ REFUSALS = {
     "lapack_settings": ("two settings", LAPACK.replace(settings=[1])),
     "lapack_results": ("lacks a result", LAPACK.replace(results=LAPACK.results[:2])),
     "lapack_not_square": ("not square", LAPACK.replace(a=view("f32[2,3]", 5))),
+    "diagonalize_wide": ("is wide", DIAGONAL.replace(a=view("f32[2,3]", 5))),
+    "diagonalize_vectors": ("dimensions of", DIAGONAL.replace(left=view("f32[2,1]"))),
     "fft_types": ("type", FFT.replace(input=view("f64[4]", 2))),
     "fft_axes": ("needs axes", FFT.replace(axes=2)),
     "fft_lengths": ("do not fit", FFT.replace(out=view("c64[2]"))),
@@ -399,7 +402,7 @@ def test_the_steps_that_the_refusals_start_from_load():
     steps = CHAIN, DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
     others = TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
     programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
-    algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, FFT
+    algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, DIAGONAL, FFT
     assert load_plan(plan_of(*steps, *others, *programs, *algorithms)).run(()) is None
 
 

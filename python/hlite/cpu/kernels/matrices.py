@@ -10,6 +10,8 @@ from hlite.lower.steps import Kernel
 from hlite.lower.views import View
 from hlite.plan.schema import NamedFunction, Step, linalg
 
+_LEAST_SIDE_WORTH_SHARING = 128
+
 
 @encoder(TriangularSolve)
 def encode_triangular_solve(op: TriangularSolve, step: Kernel) -> linalg.TriangularSolve:
@@ -44,7 +46,18 @@ def encode_routine(op: MatrixRoutine, step: Kernel) -> Step:
         case "gesdd" | "gesvd", ("N",) if _suits_jacobi(a):
             wide = a if a.dims[-2] <= a.dims[-1] else transposed_matrices(a)
             return linalg.Spectrum(outputs[0], outputs[3], wide, True)
-    return _lapack_step(op, step)
+        case "syevd", (_, "L") if min(a.dims[-2:]) >= _LEAST_SIDE_WORTH_SHARING:
+            vectors, values, status = outputs
+            return linalg.Diagonalize(_provider(op), values, vectors, None, status, a)
+        case "gesdd", _ if min(a.dims[-2:]) >= _LEAST_SIDE_WORTH_SHARING:
+            values, left, right, status = outputs
+            right = transposed_matrices(right)
+            if a.dims[-2] < a.dims[-1]:
+                a, left, right = transposed_matrices(a), right, left
+            return linalg.Diagonalize(_provider(op), values, left, right, status, a)
+    settings = [ord(each) if type(each) is str else each for each in (*op.settings, 0, 0)][:2]
+    routine, columns_first = linalg.Routine[op.opcode.upper()], others[0] if others else None
+    return linalg.Lapack(_provider(op), routine, settings, outputs, a, columns_first)
 
 
 def _reflectors(a: View, taus: View) -> tuple[View, View]:
@@ -57,11 +70,8 @@ def _suits_jacobi(a: View) -> bool:
     return least <= min(16, 3 + 2 * prod(a.dims[:-2])) and most <= 64
 
 
-def _lapack_step(op: MatrixRoutine, step: Kernel) -> linalg.Lapack:
+def _provider(op: MatrixRoutine) -> NamedFunction:
     from hlite.host.lapack import PROVIDER, provide_lapack, require_scipy
 
     require_scipy(op.opcode)
-    a, columns_first, *_ = *step.inputs, None
-    settings = [ord(each) if type(each) is str else each for each in (*op.settings, 0, 0)][:2]
-    provider, routine = NamedFunction(PROVIDER, provide_lapack), linalg.Routine[op.opcode.upper()]
-    return linalg.Lapack(provider, routine, settings, step.outputs, a, columns_first)
+    return NamedFunction(PROVIDER, provide_lapack)

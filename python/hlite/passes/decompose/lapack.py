@@ -16,6 +16,7 @@ from hlite.support.errors import ShapeError
 _TARGET = re.compile(r"lapack_[sdcz](\w+)_ffi")
 _SETTING = re.compile(r'(?<!\w)(\w++)"?\s*+=\s*+(?:(true|false)|(-?\d{1,18})\s*+:\s*+(\w++))')
 _TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
+_LEAST_SIZE_WORTH_SQUARING = 1 << 14
 
 # A function of the builder, the operands and, by keyword, the settings. It gives None for a result
 # that means nothing.
@@ -70,6 +71,10 @@ def _run(b: Builder, name: str, *operands: Value, settings: tuple[Any, ...] = ()
 
 def _unless_empty(vectors: Value) -> Value | None:
     return vectors if vectors.shape.size else None
+
+
+def _transposed(b: Builder, a: Value) -> Value:
+    return b.transpose(a, [*range(a.rank - 2), a.rank - 1, a.rank - 2])
 
 
 def _indices(b: Builder, a: Value) -> list[Value]:
@@ -139,7 +144,7 @@ def _ormqr(b: Builder, a: Value, taus: Value, c: Value, /, *, left: bool, transp
     def turned(x: Value) -> Value:
         if left or x.rank < 2:
             return x
-        x = b.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+        x = _transposed(b, x)
         return b.complex(b.real(x), -b.imag(x)) if x.dtype.is_complex else x
 
     (product,) = _run(b, "ormqr", a, taus, turned(c), settings=(bool(left) == bool(transpose),))
@@ -169,8 +174,32 @@ def _xla_eigh(b: Builder, a: Value, /, *, uplo: str) -> list[Value]:
 
 
 def _svd(name: str, b: Builder, a: Value, /, *, mode: str) -> list[Value | None]:
+    least, most = sorted((0, 0, *a.dims)[-2:])
+    if mode in ("N", "S") and most >= 2 * least and least * most >= _LEAST_SIZE_WORTH_SQUARING:
+        return _oblong_svd(name, b, a, mode)
     values, left, right, status = _run(b, name, a, settings=(mode,))
     return [None, values, _unless_empty(left), _unless_empty(right), status]
+
+
+def _oblong_svd(name: str, b: Builder, a: Value, mode: str) -> list[Value | None]:
+    """Through the triangle of a QR factorization, as LAPACK would, but with all the threads."""
+    is_tall = a.dims[-2] > a.dims[-1]
+
+    def turned(x: Value) -> Value:
+        return x if is_tall else _transposed(b, x)
+
+    factors, taus = _run(b, "geqrf", turned(a))
+    length, side = factors.dims[-2:]
+    square = factors[..., :side, :]
+    rows, columns = _indices(b, square)
+    triangle = turned(b.select(rows <= columns, square, 0))
+    values, *vectors, status = _run(b, name, triangle, settings=(mode,))
+    if mode == "N":
+        return [None, values, None, None, status]
+    zeros = b.blank(a.shape.with_dims((*a.dims[:-2], length - side, side)))
+    padded = b.concatenate([turned(vectors[not is_tall]), zeros], a.rank - 2)
+    vectors[not is_tall] = turned(_run(b, "ormqr", factors, taus, padded, settings=(False,))[0])
+    return [None, values, *vectors, status]
 
 
 def _geev(b: Builder, a: Value, /, *, compute_left: str, compute_right: str) -> list[Value | None]:

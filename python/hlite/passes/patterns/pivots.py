@@ -115,7 +115,7 @@ class _Machine:
             case ops.Reshape() | ops.Broadcast() if type(first) is int or first is _STEP:
                 return first
             case ops.Reshape() | ops.Broadcast() if type(first) is _Term and first.name == "get":
-                keeps_order = type(op) is ops.Reshape or list(op.axes) == sorted(op.axes)
+                keeps_order = isinstance(op, ops.Reshape) or list(op.axes) == sorted(op.axes)
                 return first if keeps_order and is_one_a_row else None
             case ops.Compare(direction="LT") if is_index and terms[1] == 0:
                 return _FALSE

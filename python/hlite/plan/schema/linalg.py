@@ -89,3 +89,18 @@ class Lapack(Step):
     results: Sequence[Separate]
     a: View
     columns_first: View | None
+
+
+class Diagonalize(Step):
+    """The SVD `left values transpose(right)` of a matrix that is not wide.
+
+    Without `right`, the eigenvalues and vectors of a lower triangle. Vectors that are not wanted
+    are empty. `provider` is as for `Lapack`.
+    """
+
+    provider: Import
+    values: Separate
+    left: Separate
+    right: Separate | None
+    status: Separate
+    a: View
