@@ -162,7 +162,7 @@ class LuStep final : public BatchStep {
     prepare(suits_lanes(a_, rows, columns), {&a_, &factors_},
             {0.5 * rows * columns * (steps + 8) * kParts<T> * kParts<T>,
              (rows * columns * kParts<T> + steps + rows) * kVectorBytes,
-             Panel<T>::bytes(rows, columns)});
+             Panel<T>::bytes(rows, std::min(columns, kLeaf))});
   }
 
  private:

@@ -14,6 +14,13 @@ using RealOf = decltype(std::real(T{}));
 template <class T>
 inline constexpr int kParts = sizeof(T) / sizeof(RealOf<T>);
 
+// Unlike std::conj, it leaves a real number real.
+template <class T>
+T conjugate_of(T x) {
+  if constexpr (kParts<T> == 2) return std::conj(x);
+  return x;
+}
+
 template <class T>
 struct Matrix {
   T* first;

@@ -10,6 +10,8 @@
 
 namespace hlite::linalg {
 
+inline constexpr int64_t kWidestPanel = 64;
+
 // A band is as many rows as a vector has lanes. Element (row, column) is in lane row % lanes of
 // *at(row / lanes, column), and the last band is filled up with zeros. The vectors of a band are
 // side by side, or with kByColumns those of a column.
@@ -18,20 +20,19 @@ class Panel {
  public:
   static constexpr int64_t kBandRows = kNumberLanes<T>;
 
-  // For a matrix of this size.
   static int64_t bytes(int64_t rows, int64_t columns) {
-    const int64_t vectors = ceil_div(rows, kBandRows) * std::min(columns, kLeaf) * kParts<T>;
+    const int64_t vectors = ceil_div(rows, kBandRows) * columns * kParts<T>;
     if (vectors > INT32_MAX) throw Unsupported("a matrix has too many rows");
     return vectors * kVectorBytes;
   }
 
-  // The matrix has contiguous rows, and at most kLeaf columns.
+  // The matrix has contiguous rows, and at most kWidestPanel columns.
   Panel(void* memory, Matrix<T> matrix, int64_t rows, int64_t columns)
       : vectors_(static_cast<Number<T>*>(memory)), matrix_(matrix), rows_(rows), columns_(columns) {
     for (int real = 0; real < columns * kParts<T>; ++real) {
       places_[real] = (at(0, real / kParts<T>) - vectors_) * kParts<T> + real % kParts<T>;
     }
-    Real zeros[2 * kLeaf] = {};
+    static constinit Real zeros[2 * kWidestPanel] = {};
     for (int64_t band = 0; band < band_count(); ++band) {
       to_lanes<Real>(reinterpret_cast<Reals<T>*>(at(band)), places_, runs(band, zeros),
                      columns * kParts<T>);
@@ -39,7 +40,7 @@ class Panel {
   }
 
   void write_back() const {
-    Real spare[2 * kLeaf];
+    Real spare[2 * kWidestPanel];
     for (int64_t band = 0; band < band_count(); ++band) {
       from_lanes<Real>(reinterpret_cast<Reals<T>*>(at(band)), places_, runs(band, spare),
                        columns_ * kParts<T>);
@@ -77,7 +78,7 @@ class Panel {
   Number<T>* vectors_;
   Matrix<T> matrix_;
   int64_t rows_, columns_;
-  int32_t places_[2 * kLeaf];
+  int32_t places_[2 * kWidestPanel];
 };
 
 // Copies a matrix into a step's result, with the workers.

@@ -1,6 +1,6 @@
 // QR factors as LAPACK gives them: R on and above the diagonal, and the reflectors of Q below it.
 #include "kernels/linalg/batch.h"
-#include "kernels/linalg/panel.h"
+#include "kernels/linalg/columns.h"
 #include "kernels/linalg/reflectors.h"
 #include "plan/linalg.h"
 
@@ -28,64 +28,39 @@ void factor_lanes(N* a, int64_t rows, int64_t columns, N* taus) {
   }
 }
 
-// Applies a reflector to kColumns columns of `bands` vectors. The first of v's is `top`.
-template <int kColumns, class N>
-void reflect_bands(N* c, int64_t stride, N top, const N* v, int64_t bands, N tau) {
-  N weights[kColumns];
-#pragma GCC unroll 4
-  for (int i = 0; i < kColumns; ++i) weights[i] = conjugate(top) * c[i * stride];
-  for (int64_t band = 1; band < bands; ++band) {
-#pragma GCC unroll 4
-    for (int i = 0; i < kColumns; ++i) {
-      weights[i] = multiply_add(conjugate(v[band]), c[i * stride + band], weights[i]);
-    }
-  }
-#pragma GCC unroll 4
-  for (int i = 0; i < kColumns; ++i) weights[i] = -tau * sum_of_lanes(weights[i]);
-  for (int64_t band = 0; band < bands; ++band) {
-    const N element = band == 0 ? top : v[band];
-#pragma GCC unroll 4
-    for (int i = 0; i < kColumns; ++i) {
-      c[i * stride + band] = multiply_add(element, weights[i], c[i * stride + band]);
-    }
-  }
-}
-
+// Turns column `step` into its reflector, and returns the tau.
 template <class T, class N = Number<T>>
-void factor_leaf(const Workers& workers, Matrix<T> a, int64_t rows, int64_t columns, T* taus,
-                 std::byte* work) {
+T make_reflector(const Panel<T, true>& panel, int64_t step) {
   using V = RealsOf<N>;
   using I = math::Signed<V>;
+  const int64_t first = step / panel.kBandRows, bands = panel.band_count() - first;
+  N* const v = panel.at(first, step);
+  const I below = panel.rows_of(first) - splat<I>(step);
+  const N top = choose(below > 0, v[0], N{});
+  V tail = magnitude(top);
+  for (int64_t band = 1; band < bands; ++band) tail += magnitude(v[band]);
+  const Reflector<N> reflector(panel.element(step, step), sum_of_lanes(tail), [&](V scale) {
+    V sum = add_square(V{}, top * scale);
+    for (int64_t band = 1; band < bands; ++band) sum = add_square(sum, v[band] * scale);
+    return sum_of_lanes(sum);
+  });
+  for (int64_t band = 1; band < bands; ++band) v[band] = reflector.vector_element(v[band]);
+  v[0] = choose(below > 0, reflector.vector_element(top), choose(below == 0, reflector.beta, v[0]));
+  return lane_of<T>(reflector.tau, 0);
+}
+
+// Each group of columns takes all the earlier reflections while it is in cache.
+template <class T>
+void factor_leaf(const Workers& workers, Matrix<T> a, int64_t rows, int64_t columns, T* taus,
+                 std::byte* work) {
   const Panel<T, true> panel(work, a, rows, columns);
-  const int64_t stride = panel.band_count();
-  for (int64_t step = 0; step < columns; ++step) {
-    const int64_t first = step / panel.kBandRows, bands = stride - first;
-    N* const v = panel.at(first, step);
-    const I below = panel.rows_of(first) - splat<I>(step);
-    N top = choose(below > 0, v[0], N{});
-    V tail = magnitude(top);
-    for (int64_t band = 1; band < bands; ++band) tail += magnitude(v[band]);
-    const Reflector<N> reflector(panel.element(step, step), sum_of_lanes(tail), [&](V scale) {
-      V sum = add_square(V{}, top * scale);
-      for (int64_t band = 1; band < bands; ++band) sum = add_square(sum, v[band] * scale);
-      return sum_of_lanes(sum);
-    });
-    taus[step] = lane_of<T>(reflector.tau, 0);
-    for (int64_t band = 1; band < bands; ++band) v[band] = reflector.vector_element(v[band]);
-    top = reflector.vector_element(top);
-    v[0] = choose(below > 0, top, choose(below == 0, reflector.beta, v[0]));
-    top = choose(below == 0, repeated(T(1)), top);
-    const N tau = conjugate(reflector.tau);
-    const int64_t at_once = 4 / kParts<T>, later = columns - step - 1;
-    const auto reflect_some = [&](int64_t begin, int64_t end, const Workers&) {
-      for (int64_t at = begin * at_once; at < std::min(end * at_once, later);) {
-        const bool is_whole = at + at_once <= later;
-        (is_whole ? reflect_bands<4 / kParts<T>, N>
-                  : reflect_bands<1, N>)(v + (1 + at) * stride, stride, top, v, bands, tau);
-        at += is_whole ? at_once : 1;
-      }
-    };
-    workers.share(ceil_div(later, at_once), 3.0 * bands * kParts<T>, reflect_some);
+  for (int64_t begin = 0; begin < columns; begin += kColumnGroup<T>) {
+    if (rows > 1 << 14) workers.check_stop();
+    const int64_t end = std::min(begin + kColumnGroup<T>, columns);
+    for (int64_t step = 0; step < end; ++step) {
+      if (step >= begin) taus[step] = make_reflector(panel, step);
+      reflect_panel(panel, std::max(begin, step + 1), end, panel, step, conjugate_of(taus[step]));
+    }
   }
   panel.write_back();
 }
@@ -94,7 +69,7 @@ void factor_leaf(const Workers& workers, Matrix<T> a, int64_t rows, int64_t colu
 template <class T>
 void factor_by_parts(const Workers& workers, Matrix<T> a, int64_t rows, int64_t columns, T* taus,
                      std::byte* work) {
-  while (columns > kLeaf) {
+  while (columns > kLeaf && !is_narrow<T>(rows, columns)) {
     const int64_t part = std::min(first_half(columns), 4 * kLeaf);
     factor_by_parts(workers, a, rows, part, taus, work);
     reflect<T>(workers, {a, {taus, 0}, rows, part}, Reflection::by_adjoint, a.from(0, part),
@@ -117,7 +92,10 @@ class QrStep final : public BatchStep {
     prepare(suits_lanes(a_, rows, columns), {&a_, &factors_, &taus_},
             {1.0 * rows * columns * (steps + 8) * kParts<T> * kParts<T>,
              (rows * columns + steps) * int64_t{sizeof(Number<T>)},
-             std::max(Panel<T>::bytes(rows, columns), reflection_bytes<T>(rows, columns, steps))});
+             std::max({Panel<T>::bytes(rows, std::min(columns, kLeaf)),
+                       Panel<T>::bytes(std::min(rows, kLongestNarrowColumn<T>),
+                                       std::min(columns, kWidestPanel)),
+                       reflection_bytes<T>(rows, columns, steps)})});
   }
 
  private:

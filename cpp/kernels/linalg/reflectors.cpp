@@ -1,7 +1,7 @@
 #include "kernels/linalg/reflectors.h"
 
 #include "kernels/linalg/batch.h"
-#include "kernels/linalg/panel.h"
+#include "kernels/linalg/columns.h"
 #include "kernels/linalg/product.h"
 #include "plan/linalg.h"
 
@@ -72,6 +72,29 @@ void reflect_block(const Workers& workers, const Reflectors<T>& q, bool is_adjoi
     subtract_product(own, c.from(0, first), v, weights, {rows, width, count});
   };
   for_column_blocks<T>(workers, columns, 2.0 * rows * count, reflect_some);
+}
+
+template <class T>
+void reflect_narrow(const Workers& workers, const Reflectors<T>& q, Reflection how, Matrix<T> c,
+                    int64_t columns, std::byte* work) {
+  const Panel<T, true> vectors(work, q.vectors, q.rows, q.count);
+  const Panel<T, true> panel(work + Panel<T>::bytes(q.rows, q.count), c, q.rows, columns);
+  const auto reflect_groups = [&](int64_t first, int64_t last, const Workers&) {
+    for (int64_t group = first; group < last; ++group) {
+      const int64_t begin = group * kColumnGroup<T>,
+                    end = std::min(begin + kColumnGroup<T>, columns);
+      const int64_t count = how == Reflection::forming_q ? std::min(q.count, end) : q.count;
+      for (int64_t turn = 0; turn < count; ++turn) {
+        const int64_t step = how == Reflection::by_adjoint ? turn : count - 1 - turn;
+        const T tau = q.taus(0, step);
+        reflect_panel(panel, begin, end, vectors, step,
+                      how == Reflection::by_adjoint ? conjugate_of(tau) : tau);
+      }
+    }
+  };
+  workers.share(ceil_div(columns, kColumnGroup<T>), 2.0 * panel.band_count() * q.count,
+                reflect_groups);
+  panel.write_back();
 }
 
 template <class T>
@@ -162,13 +185,18 @@ void reflect_lanes(N* c, int64_t c_stride, const N* v, int64_t v_stride, N tau, 
 template <class T>
 int64_t reflection_bytes(int64_t rows, int64_t columns, int64_t count) {
   const int64_t block = std::min(block_size(columns), count);
-  return block * (rows + block + columns) * sizeof(T);
+  const int64_t panels = std::min(columns, kWidestPanel) + std::min(count, kWidestPanel);
+  return std::max<int64_t>(block * (rows + block + columns) * sizeof(T),
+                           Panel<T>::bytes(std::min(rows, kLongestNarrowColumn<T>), panels));
 }
 
 template <class T>
 void reflect(const Workers& workers, const Reflectors<T>& q, Reflection how, Matrix<T> c,
              int64_t columns, std::byte* work) {
   if (columns == 0) return;
+  if (q.vectors.column_stride == 1 && is_narrow<T>(q.rows, std::max(columns, q.count))) {
+    return reflect_narrow(workers, q, how, c, columns, work);
+  }
   const int64_t size = block_size(columns), blocks = ceil_div(q.count, size);
   const bool is_adjoint = how == Reflection::by_adjoint;
   for (int64_t turn = 0; turn < blocks; ++turn) {

@@ -15,8 +15,8 @@ from hlite.api.executable import schedule_of
 from subprocesses import run_python
 
 DTYPES = np.float32, np.float64, np.complex64, np.complex128
-# Alone or together in lanes, one leaf, and blocks; square, tall and wide.
-DIMS = (3, 3), (21, 6, 6), (9, 30, 4), (2, 3, 2, 5), (15, 15), (3, 50, 50), (130, 70), (40, 210)
+# Alone or together in lanes, one leaf, and blocks; square, wide and narrow.
+DIMS = (3, 3), (9, 30, 4), (2, 3, 2, 5), (15, 15), (3, 50, 50), (130, 70), (40, 210), (203, 27)
 
 
 def matrices(dims, dtype, seed=0):
