@@ -93,6 +93,13 @@ def eager_ops_and_transformations():
 
 
 @case
+def linear_algebra():
+    matrix = GRID @ GRID.T + np.eye(4, dtype=np.float32) * 100
+    assert_allclose(jnp.linalg.solve(matrix, GRID), np.linalg.solve(matrix, GRID), atol=1e-5)
+    assert_allclose(jnp.linalg.eigvalsh(matrix), np.linalg.eigvalsh(matrix), 1e-4)
+
+
+@case
 def every_type_goes_in_and_out():
     names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
     narrow = "bfloat16 int2 int4 uint2 uint4 float4_e2m1fn float8_e3m4 float8_e4m3 float8_e4m3fn"
@@ -284,6 +291,8 @@ def xla_is_still_there_to_compare_with():
 
     module = hlite.parse(hlite.jax.export(lambda x: x + x, X))
     assert XlaExecutable(module)(np.full(3, 1e-40, np.float32)).tolist() == [0, 0, 0]
+    inverse = hlite.parse(hlite.jax.export(jnp.linalg.inv, np.diag(X)))
+    assert_allclose(XlaExecutable(inverse)(np.diag(X)), np.diag(1 / X), 1e-6)
     text = hlite.jax.partition(jnp.sum, placed(GRID, "x", "y"))
     assert hlite.parse(text).entry.parameter_shapes[0].dims == (2, 4)
 

@@ -19,6 +19,7 @@ class XlaExecutable:
         try:
             import jax.extend
             from jaxlib import _jax, xla_client
+            from jaxlib.cpu import _lapack
         except ImportError:
             raise UnsupportedError(
                 "running on XLA needs JAX, which is not installed", fix="pip install jax"
@@ -35,6 +36,8 @@ class XlaExecutable:
             text = with_chlo_ops(
                 _jax.mlir.hlo_to_stablehlo(parsed.as_serialized_hlo_module_proto())
             )
+            if b"lapack_" in text:
+                _lapack.initialize()  # Or else XLA calls null pointers.
             options = xla_client.CompileOptions()
             self._loaded = backend.compile_and_load(text, [self._device], options)
         except RuntimeError as error:

@@ -9,7 +9,7 @@ import jax
 from jax._src import compilation_cache, custom_partitioning
 from jax._src.core import jaxpr_as_fun
 from jax._src.interpreters import mlir, pxla
-from jaxlib import _jax, xla_client
+from jaxlib import _jax, lapack, xla_client
 
 from hlite.jax.xla import cost_analysis, is_ours
 
@@ -26,6 +26,8 @@ def adjust_jax() -> None:
     _jax.dlpack_managed_tensor_to_buffer = _copying_afterwards(_jax.dlpack_managed_tensor_to_buffer)
     lowering: Any = pxla.MeshComputation
     lowering.cost_analysis = _counting_ours(lowering.cost_analysis)
+    # JAX would import SciPy for every routine. hlite does that only for those that need it.
+    lapack.prepare_lapack_call = lapack.build_lapack_fn_target
     mlir.register_lowering(custom_partitioning.custom_partitioning_p, _lower_whole, "cpu")
     xla_client.encode_inspect_sharding_callback = _noting(
         xla_client.encode_inspect_sharding_callback
