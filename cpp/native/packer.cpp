@@ -244,7 +244,19 @@ Test Packer::test(Element pred) {
   return graph_.test(general(pred, 4));
 }
 
+// By far the commonest case, and so worth a short way.
+bool Packer::is_whole_vector(std::span<const Element> elements, Kind kind) const {
+  const int step = kind.width() / 4;
+  for (int word = 0; const Element& element : elements) {
+    const bool is_in_place = element.source == elements[0].source && element.at == word;
+    if (!is_in_place || element.is_in_window || element.is_mask()) return false;
+    word += step;
+  }
+  return std::ssize(elements) == kind.lanes() && is_in_vector(elements[0]);
+}
+
 Id Packer::pack_words(std::span<const Element> elements, Kind kind, bool as_mask) {
+  if (!as_mask && is_whole_vector(elements, kind)) return elements[0].source;
   std::array<Element, kMostWords> storage;
   const std::span lanes(storage.data(), kind.lanes());
   for (size_t lane = 0; lane < lanes.size(); ++lane) {

@@ -109,6 +109,7 @@ class Packer {
     const int length = tile_vectors * vector_bytes_ / std::max(width, 4);
     graph_.tile = total > length ? first / length : Graph::kNoTile;
   }
+  bool is_whole_vector(std::span<const Element> elements, Kind kind) const;
   Id pack_words(std::span<const Element> elements, Kind kind, bool as_mask);
   void place_loaded(Assembly& assembly, std::span<const Element> lanes, int lane);
   Id mask_of_numbers(std::span<const Element> preds, Kind kind);

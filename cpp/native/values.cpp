@@ -24,14 +24,17 @@ Values joined(const Elements& firsts, const Elements& seconds) {
 }
 
 Elements Computer::whole(std::span<const Value> values) {
-  Elements elements(values.size());
-  std::ranges::transform(values, elements.begin(), [&](const Value& value) -> Element {
-    if (!value.is_split()) return value.first;
-    const Node raised = make_node(Op::shift_left, {}, packer_.general(value.second, 4));
-    const Id high = graph_.add(with_number(raised, 32));
-    return {graph_.add(make_node(Op::bit_or, {}, packer_.general(value.first, 4), high))};
-  });
+  Elements elements;
+  elements.reserve(values.size());
+  for (const Value& value : values)
+    elements.push_back(value.is_split() ? united(value) : value.first);
   return elements;
+}
+
+Element Computer::united(const Value& value) {
+  const Node raised = make_node(Op::shift_left, {}, packer_.general(value.second, 4));
+  const Id high = graph_.add(with_number(raised, 32));
+  return {graph_.add(make_node(Op::bit_or, {}, packer_.general(value.first, 4), high))};
 }
 
 Elements Computer::part(std::span<const Value> values, int which) {

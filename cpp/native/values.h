@@ -37,6 +37,7 @@ class Computer {
   Elements part(std::span<const Value> values, int which);
 
  private:
+  Element united(const Value& value);
   Elements apply(const Meaning& meaning, std::span<const Elements> operands);
   Elements apply(Operation operation, Lane lane, Elements a, Elements b = {});
   std::optional<Values> on_complex(const Meaning& meaning, std::span<const Values> operands);

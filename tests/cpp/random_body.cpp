@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 
@@ -78,7 +79,7 @@ class Writer {
 
   void write() {
     for (int64_t& length : lengths_) length = chance(3) ? 1 : 1 + below(chance(3) ? kLongest : 12);
-    for (int at = below(6); at >= 0; --at) favourites_.push_back(&any(any(all_signatures())));
+    choose_favourites();
     // Each type has an input, an output, and another view of that output.
     for (const Type type : kTypes) {
       code_.inputs.push_back(add_slot(type, kArrayLength));
@@ -86,11 +87,12 @@ class Writer {
       code_.outputs.push_back(code_.outputs.back());
       code_.local_bytes.push_back(kArrayLength * width_of(type));
     }
-    for (int at = below(chance(4) ? 24 : 5); at >= 0; --at) add_variable(any(kTypes), length());
+    for (int at = below(chance(4) ? 24 : 5); at >= 0; --at) add_variable(any_type(), length());
     for (int at = below(chance(4) ? 150 : 25); at >= 0; --at) add_statement(0);
     for (const auto& [type, values] : std::vector(arrays_)) {
       if (chance(2)) add_result(type, values);
     }
+    for (const auto& [type, values] : variables_) add_result(type, values);
     // The locals come after the outputs, of which there are more now.
     for (auto& statement : code_.statements) {
       auto* access = std::get_if<plan::Access>(&statement);
@@ -111,6 +113,23 @@ class Writer {
   auto any(const Choices& choices) -> decltype(choices[0]) {
     return choices[below(std::size(choices))];
   }
+  Type any_type() { return theme_ && !chance(8) ? *theme_ : any(kTypes); }
+
+  // Half of all programs keep mostly to one type and length, so that their values feed one another
+  // and vie for registers.
+  void choose_favourites() {
+    if (chance(2)) {
+      theme_ = any(std::array{u32, u64, f32, f64});
+      lengths_[1] = lengths_[0];
+    }
+    for (size_t count = 1 + below(6); favourites_.size() < count;) {
+      const Signature& signature = any(any(all_signatures()));
+      if (!theme_ || (signature.result == theme_ && signature.operands[0] == theme_)) {
+        favourites_.push_back(&signature);
+      }
+    }
+  }
+
   int64_t length() { return any(lengths_); }
 
   uint64_t random_bits(Type type) { return test::random_bits(random_, type); }
@@ -274,9 +293,10 @@ class Writer {
 
   void add_primitive() {
     const int64_t count = length();
-    Signature signature = chance(3) ? *any(favourites_) : any(any(all_signatures()));
+    Signature signature =
+        (theme_ ? !chance(8) : chance(3)) ? *any(favourites_) : any(any(all_signatures()));
     if (chance(8)) {
-      const Type type = any(kTypes);
+      const Type type = any_type();
       signature = {"select." + std::to_string(8 * width_of(type)),
                    {chance(8) ? u8 : pred, type, type},
                    type};
@@ -352,10 +372,11 @@ class Writer {
   }
 
   void add_statement(int depth) {
-    if (depth < 3 && chance(10 << depth)) return chance(2) ? add_loop(depth) : add_choice(depth);
+    if (depth < 3 && chance((theme_ ? 6 : 10) << depth))
+      return chance(2) ? add_loop(depth) : add_choice(depth);
     if (depth == 0 && chance(30)) return fill_local(any(kTypes));
     if (chance(60)) return add_call();
-    if (chance(25)) return add_variable(any(kTypes), length());
+    if (chance(25)) return add_variable(any_type(), length());
     if (chance(25)) return add_assignment();
     if (!chance(7) || arrays_.empty()) return add_primitive();
     const auto [type, values] = arrays_.back();
@@ -366,6 +387,7 @@ class Writer {
   RandomBody& body_;
   plan::ScalarCode& code_;
   std::array<int64_t, 3> lengths_;
+  std::optional<Type> theme_;
   std::vector<const Signature*> favourites_;
   std::vector<Array> arrays_, variables_, counters_;  // Those in scope.
   std::array<bool, std::size(kTypes)> is_local_set_ = {};
