@@ -48,3 +48,9 @@ def test_hlo_with_a_tuple_a_bound_and_a_stored_constant(opened):
     pair = np.array([1.5, -2], ml_dtypes.bfloat16), np.array([-8, 0, 7], ml_dtypes.int4)
     expected = pair, np.float32([2, 4, 6]), np.float32([[21, 22, 23]])
     assert_equal(opened("hlo.hlite")(row=7), expected)
+
+
+def test_four_bit_parameters_in_tiles(opened):
+    """Its two weights are the numbers below modulo 16, less 8 where they are signed."""
+    numbers = np.arange(128 * 64, dtype=np.float32).reshape(128, 64) // 3 % 16
+    assert_equal(opened("nibbles.hlite")(np.eye(128, dtype=np.float32)), (numbers - 8, numbers))
