@@ -407,6 +407,7 @@ Meaning::Reach Meaning::reach() const {
   const auto vectors_if = [](bool holds) { return holds ? kVectors : kOneLane; };
   if (operation == other) return kNowhere;
   if (operation == convert) {
+    if (width < 4 || lane_width(result) < 4) return kNowhere;
     if (lane == Lane::u64 || result == Lane::u64 || result == Lane::u32) return kNowhere;
     return vectors_if(lane != Lane::s64 && result != Lane::s64);
   }
@@ -415,6 +416,10 @@ Meaning::Reach Meaning::reach() const {
   const bool is_shift = operation == shift_left || operation == shift_right_logical ||
                         operation == shift_right_arithmetic;
   if (width < 4 && (is_shift || operation == mulhi)) return kNowhere;
+  // In 32 bits, these would not come out as they do in fewer.
+  const bool minds_width = operation == clamp || operation == mulhi ||
+                           (operation >= shift_left && operation <= total_order_key);
+  if (width < 4 && minds_width) return kNowhere;
   switch (operation) {
     case divide:
     case remainder:

@@ -29,8 +29,9 @@ class Ranges {
     const Join& join = graph_.joins[end.number];
     const size_t at = std::ranges::find(join.phis, step.operands[0]) - join.phis.begin();
     if (at == join.phis.size() || join.sources[1][at] != next) return;
-    if (!is_constant(join.sources[0][at]) || !is_constant(bound)) return;
-    ranges_[join.phis[at]] = {of(join.sources[0][at]).least, of(bound).least - 1};
+    const Id first = join.sources[0][at];
+    if (!is_constant(first) || !is_constant(bound)) return;
+    ranges_[join.phis[at]] = {graph_[first].number, std::max<int64_t>(graph_[bound].number, 0) - 1};
   }
 
   void note(Id id) {
@@ -42,7 +43,8 @@ class Ranges {
       ranges_[id] = is_inside(node) ? a : Range{0, node.number};
     } else if (node.op == Op::bit_and && b.is_known()) {
       ranges_[id] = {0, b.most};
-    } else if (node.op == Op::convert && a.is_known() && lane_width(node.from) >= 4) {
+    } else if (node.op == Op::convert && a.is_known() && lane_width(node.from) >= 4 &&
+               !is_float(node.from)) {
       ranges_[id] = a;
     } else if (node.op == Op::add && a.is_known() && is_constant(node.operands[1])) {
       const int64_t bits = graph_[node.operands[1]].number;

@@ -108,6 +108,31 @@ TEST_P(EitherEngine, LookingAtTheClockChangesNoValue) {
   EXPECT_EQ(totals.values(), std::vector<float>(8, kTrips));
 }
 
+// Its first few values fit 31 bits and are in range, which must not be taken for all of them.
+TEST_P(EitherEngine, ACounterThatOutgrows32BitsIsStillClamped) {
+  constexpr int64_t kFirst = INT32_MAX - 3;
+  plan::ScalarCode code{
+      8,
+      {{0, 8, kFirst, 0}, {1, 8, -kFirst, 0}, {2, 8, 1, 0}, {3, 8, kFirst + 20, 0}},
+      {{Type::s64, 4, 1}},
+      {},
+      {View{Type::s64, {4}, {1}}},
+      {},
+      {}};
+  code.statements.push_back(plan::Assign{{4}, {0}});
+  code.statements.push_back(plan::Iterate{7, 5});
+  code.statements.push_back(plan::Compute{"add.64", 5, 1, {4, 1}});
+  code.statements.push_back(plan::Access{true, 0, Type::s64, true, {{5, 3, 8}}, {5}, {0}});
+  code.statements.push_back(plan::Compute{"add.64", 6, 1, {4, 2}});
+  code.statements.push_back(plan::Assign{{4}, {6}});
+  code.statements.push_back(plan::Compute{"not_equal.64", 7, 1, {4, 3}});
+  const Guarded<int64_t> indices(4);
+  Frame frame;
+  frame.slots = {reinterpret_cast<std::byte*>(indices.data())};
+  run({std::move(code), kernels(GetParam())}, frame);
+  EXPECT_EQ(indices.values(), (std::vector<int64_t>{0, 1, 2, 19}));
+}
+
 // The lines of this process's map of memory that have these permissions, and no file.
 int anonymous_mappings(const std::string& permissions) {
   std::ifstream map("/proc/self/maps");
