@@ -501,9 +501,16 @@ def each_device_calls_back():
 
 @case
 def a_callback_computes_outside_the_mesh():
+    def double(x):
+        return jax.pure_callback(lambda x: x * 2, x, x)
+
     with jax.set_mesh(square()):
-        doubled = jax.jit(lambda x: jax.pure_callback(lambda x: x * 2, x, x))(placed(GRID, "x"))
-    assert_array_equal(doubled, 2 * GRID)
+        mapped = partial(jax.shard_map, double, in_specs=P("x"), out_specs=P("x"))
+        for function in jax.jit(double), jax.jit(mapped()), mapped(check_vma=False):
+            assert_array_equal(function(placed(GRID, "x")), 2 * GRID)
+        # Op by op, JAX declares the callback's result replicated, though it is not.
+        with pytest.raises(jax.errors.JaxRuntimeError, match=r"under jax\.jit"):
+            mapped()(placed(GRID, "x"))
 
 
 @case

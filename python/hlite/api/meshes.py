@@ -35,12 +35,25 @@ def on_one_mesh(module: Module, settings: Settings) -> tuple[Module, Handler]:
     outermost = set(_manual_computations(module))
 
     def write_out(original: Instruction, copy: Instruction) -> None:
-        if original in outermost and (body := in_lockstep(copy, devices)):
+        if original not in outermost or _calls_back(copy.op):
+            return
+        if body := in_lockstep(copy, devices):
             copy.op = ops.Call(body)
 
     module = edited_copy(module, write_out)
     steps = {x.op: _ManualStep(x.op, devices, settings) for x in _manual_computations(module)}
     return module, OwnHandler(lambda instruction: steps[instruction.op])
+
+
+def _calls_back(op: ops.Op) -> bool:
+    """Whether it calls Python for values, which JAX takes to be the same on every device."""
+    return any(
+        isinstance(x.op, ops.CustomCall)
+        and x.op.target == "xla_ffi_python_cpu_callback"
+        and any(leaf.is_array for leaf in x.shape.leaves())
+        for each in post_order(op.computations, lambda each: each.callees)
+        for x in each.instructions
+    )
 
 
 def _manual_computations(module: Module) -> list[Any]:
@@ -83,13 +96,22 @@ class _ManualStep:
         self._talks = any(isinstance(op, ops.Collective) and op.has_side_effect for op in inside)
         self._may_wait = any(op.has_side_effect for op in inside)
         self._is_brief = True
+        self._may_differ = _calls_back(op)
 
     def __call__(self, *arrays: np.ndarray) -> None:
         count, devices = len(self._operands), range(len(self._replicas))
         tiles = [[x.cut(array, d) for x, array in zip(self._operands, arrays)] for d in devices]
         results = self._run(list(map(tuple, tiles)))
         for index, (each, whole) in enumerate(zip(self._results, arrays[count:])):
-            each.join([own[index] for own in results], whole)
+            own_tiles = [own[index] for own in results]
+            if self._may_differ and not each.are_copies_alike(own_tiles):
+                raise UnsupportedError(
+                    "a callback gave devices different values for a result that is declared "
+                    "replicated, and hlite keeps only one copy of such an array",
+                    fix="put the shard_map under jax.jit, and name every axis along which its "
+                    "results differ in out_specs",
+                )
+            each.join(own_tiles, whole)
 
     def _run(self, arguments: Sequence[tuple[np.ndarray, ...]]) -> list[Any]:
         """Replicas that need no thread get none until they prove slow."""
@@ -139,6 +161,10 @@ class _Tiles:
         self._terms = sharding.numbers(sharding.unreduced).tolist()
         keys = list(zip(self._terms, sharding.tiles().tolist()))
         self._sources = [keys.index(key) for key in sorted(set(keys))]
+        self._originals = list(map(keys.index, keys))
+
+    def are_copies_alike(self, tiles: Sequence[np.ndarray]) -> bool:
+        return all(x.tobytes() == tiles[at].tobytes() for x, at in zip(tiles, self._originals))
 
     def cut(self, whole: np.ndarray, device: int) -> np.ndarray:
         tile = whole[self._places[device]]

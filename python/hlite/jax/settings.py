@@ -1,11 +1,10 @@
 """JAX's settings, as they bear on a function that hlite runs."""
 
-from collections.abc import Hashable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 
-import jax
 import numpy as np
-from jax._src import config, core  # The state of tracing has no public name.
+from jax._src import config, core, mesh, sharding_impls  # The state of tracing has no public name.
 
 from hlite.support.errors import ExecutionError
 
@@ -33,9 +32,15 @@ def is_tracing() -> bool:
     return not core.trace_state_clean()
 
 
-def without_mesh() -> AbstractContextManager[None]:
+@contextmanager
+def without_mesh() -> Iterator[None]:
     """For a callback that runs on its caller's thread, whose mesh is not for it."""
-    return nullcontext() if is_tracing() else jax.set_mesh(None)
+    # `jax.set_mesh` would refuse inside an eager `shard_map`.
+    with (
+        sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh),
+        mesh.use_abstract_mesh(mesh.empty_abstract_mesh),
+    ):
+        yield
 
 
 def check_execution(name: str) -> None:
