@@ -6,6 +6,10 @@ set(HLITE_FLAGS_neon -DHLITE_VECTOR_BYTES=16)
 set(HLITE_FLAGS_avx2 -DHLITE_VECTOR_BYTES=32 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt)
 set(HLITE_FLAGS_avx512 -DHLITE_VECTOR_BYTES=64 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt
     -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512cd -mprefer-vector-width=512)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
+  list(APPEND HLITE_FLAGS_avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
 # For tests alone: the widest vectors from the most basic instructions, so their logic runs anywhere.
 # Such code is slow to optimize fully.
 set(HLITE_FLAGS_wide -DHLITE_VECTOR_BYTES=64 -O1)

@@ -6,14 +6,7 @@
 #include <type_traits>
 
 #if defined(__x86_64__)
-// GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif
