@@ -37,10 +37,16 @@ void add_narrow_floats(Table& table) {
   table.light<float>({"convert.f32.bf16"}, HLITE_CALL(format::bf16::narrow));
   table.light<uint16_t>({"convert.bf16.f32"}, HLITE_CALL(format::bf16::widen));
   table.light<float>({"round_to_bf16.f32"}, HLITE_CALL(format::bf16::nearest));
-  table.heavy<float>({"convert.f32.f16"}, 2, HLITE_CALL(format::f16::narrow));
-  table.heavy<uint16_t>({"convert.f16.f32"}, 2, HLITE_CALL(format::f16::widen));
-  table.heavy<float>({"round_to_f16.f32"}, 3,
-                     [](auto x) { return format::f16::widen(format::f16::narrow(x)); });
+  const auto round_to_f16 = [](auto x) { return format::f16::widen(format::f16::narrow(x)); };
+  if constexpr (kHasFma) {  // Such processors also convert f16 in one instruction.
+    table.light<float>({"convert.f32.f16"}, HLITE_CALL(format::f16::narrow));
+    table.light<uint16_t>({"convert.f16.f32"}, HLITE_CALL(format::f16::widen));
+    table.light<float>({"round_to_f16.f32"}, round_to_f16);
+  } else {
+    table.heavy<float>({"convert.f32.f16"}, 2, HLITE_CALL(format::f16::narrow));
+    table.heavy<uint16_t>({"convert.f16.f32"}, 2, HLITE_CALL(format::f16::widen));
+    table.heavy<float>({"round_to_f16.f32"}, 3, round_to_f16);
+  }
 
   add_byte_float<format::f4e2m1fn>(table, "f4e2m1fn");
   add_byte_float<format::f6e2m3fn>(table, "f6e2m3fn");
