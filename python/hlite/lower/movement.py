@@ -121,6 +121,8 @@ class Mover:
         fuser = self._fuser
         if not self._leaves_pieces or value.shape.size < _LEAST_SIZE_WORTH_LEAVING:
             return False
+        if len(set(arrays)) < len(arrays) and max(map(fuser.count_pieces, arrays)) > 1:
+            return False  # Repeating what is in pieces already would multiply them.
         unstored = sum([each.shape.size for each in arrays if fuser.is_pending(each)])
         count = margins + sum(map(fuser.count_pieces, arrays))
         return (

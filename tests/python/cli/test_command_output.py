@@ -33,7 +33,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def words(name, module="m.dot", arguments="x.gv"):
-    inputs = {"info": [], "check": [module], "show": [module]}.get(name, [module, arguments])
+    others = {"info": [], "check": [module], "show": [module], "pack": [module, "-o", "m.hlite"]}
+    inputs = others.get(name, [module, arguments])
     return [name, *inputs, *OPTIONS.get(name, "").split()]
 
 
