@@ -23,7 +23,7 @@ _LOCATION_ALIAS = token(r"loc\((#\w+|unknown)\)")
 _LOCATION_START = re.compile(rf"loc{SPACE}\(")
 _FLAT = rf'[^"()\n/]++|{STRING}'
 _LOCATION_LINES = token(rf"(?:#\w++ = loc\((?:{_FLAT}|\((?:{_FLAT})*+\))*+\)\n)++")
-_CONTINUATIONS = ",", "->", "loc"  # A line that follows may go on with the same operation.
+_starts_anew = re.compile(r'[%}"]|(?!loc\b)[a-z]').match  # Or else the line before goes on.
 _ALIAS_NAME = token(r"[#!][\w$.-]+")
 _ALIGNMENT_BYTES = 4  # A resource blob starts with the alignment that it asks for.
 
@@ -113,7 +113,7 @@ class Parser(Scanner):
         form = self._forms.get(key)
         if not form and not self.aliases and (form := plain.recall(key)):
             self._forms[key] = form
-        if form and not self.text.startswith(_CONTINUATIONS, line.end()):
+        if form and _starts_anew(self.text, line.end()):
             self.position, count = line.end(), len(form.groups)
             return Operation(form, names[:count], names[count:], line.start(), location)
         operation = self._operation()
