@@ -40,7 +40,7 @@ HLITE_INLINE void prefetch_tile(const TileRow& tiles, int64_t column_bytes) {
       }
     }
   };
-  for_each_line(tiles.out, prefetch_to_write);
+  for_each_line(tiles.out, [](const std::byte* place) { prefetch_to_write(place); });
   if (kHasStages && tiles.stages && tiles.stages->residual) {
     for_each_line(tiles.stages->residual + tiles.stage_column_bytes,
                   [](const std::byte* place) { __builtin_prefetch(place); });
