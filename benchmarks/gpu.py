@@ -25,13 +25,13 @@ os.environ["HLITE_CUDA_CACHE"] = ""  # Compile times are those of a first run.
 import jax
 import jax.numpy as jnp
 import numpy as np
-from gpu_workloads import LARGE, SAMPLING_SHAPES
-from race import agrees, leaves
-from workloads import WORKLOADS
 
 import hlite
+from harness.timing import agrees, leaves, steady_seconds
 from hlite.cuda import to_device
 from hlite.cuda.core import device
+from races.sampling import SHAPES
+from workloads import core, large
 
 ROUNDS, SECONDS_A_ROUND = 3, 0.05
 ORIGIN = ("while_update_400mb", "sum_2_25")
@@ -51,13 +51,7 @@ class Contestant:
         return [np.asarray(x) for x in leaves(self._call(*self._copies[0]))]
 
     def seconds(self):
-        samples, deadline = [], time.perf_counter() + SECONDS_A_ROUND
-        while not samples or time.perf_counter() < deadline:
-            arguments = self._copies[len(samples) % 2]
-            began = time.perf_counter()
-            self._call(*arguments)
-            samples.append(time.perf_counter() - began)
-        return statistics.median(samples)
+        return steady_seconds(self._call, SECONDS_A_ROUND, self._copies, range(1, 100_000))
 
 
 def with_jax(lowered, arguments):
@@ -96,11 +90,9 @@ def sampling(batch, classes, samples):
 
 
 def program(workload):
-    function, tree_of_arguments = workload.make(np.random.default_rng(0))
-    arguments, tree = jax.tree.flatten(tree_of_arguments)
+    jitted, arguments = workload.flattened()
     if workload.name == "while_scalar":
         arguments[1] = np.int32(SCALAR_TRIPS)
-    jitted = jax.jit(lambda *xs: jax.tree.leaves(function(*tree.unflatten(xs))), keep_unused=True)
     traced = jitted.trace(*arguments)
     theirs = with_jax(traced.lower(), arguments)
     # The GPU's own lowering calls cuSOLVER by name.
@@ -117,10 +109,10 @@ def races():
     """For each name: its group, whether it needs 64-bit types, and what prepares it."""
     table = {
         each.name: (each.group, each.x64, lambda each=each: program(each))
-        for each in (*WORKLOADS, *LARGE)
+        for each in (core.WORKLOADS | large.WORKLOADS).values()
     }
     first = {name: ("origin", *table.pop(name)[1:]) for name in ORIGIN}
-    for shape in SAMPLING_SHAPES:
+    for shape in SHAPES:
         name = f"sample_{'_'.join(map(str, shape))}"
         first[name] = "origin", False, lambda shape=shape: sampling(*shape)
     return first | table

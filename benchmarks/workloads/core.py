@@ -1,7 +1,4 @@
-"""The race's workloads: JAX functions with their arguments, by group."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""Workloads from single ops to training steps."""
 
 import jax
 import jax.numpy as jnp
@@ -9,51 +6,14 @@ import ml_dtypes
 import numpy as np
 from jax import lax
 
-Program = tuple[Callable, tuple]
-NHWC = ("NHWC", "HWIO", "NHWC")
+from workloads.common import Suite, conv, dense, norm, normal
 
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    group: str
-    make: Callable[[np.random.Generator], Program]
-    rtol: float  # of the largest expected magnitude
-    x64: bool
-
-
-WORKLOADS: list[Workload] = []
-
-
-def workload(group: str, rtol: float = 1e-4, x64: bool = False) -> Callable:
-    def register(make: Callable) -> Callable:
-        WORKLOADS.append(Workload(make.__name__, group, make, rtol, x64))
-        return make
-
-    return register
-
-
-def normal(rng, *shape, scale=1.0, dtype=np.float32):
-    return (rng.standard_normal(shape, dtype=np.float32) * scale).astype(dtype)
-
-
-def dense(rng, *shape):
-    return normal(rng, *shape, scale=float(np.prod(shape[:-1])) ** -0.5)
-
-
-def conv(x, w, stride=1, groups=1):
-    return lax.conv_general_dilated(
-        x, w, (stride, stride), "SAME", dimension_numbers=NHWC, feature_group_count=groups
-    )
+WORKLOADS = Suite()
+workload = WORKLOADS.register
 
 
 def max_pool(x):
     return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
-
-
-def norm(x):
-    centred = x - x.mean(-1, keepdims=True)
-    return centred * lax.rsqrt((centred * centred).mean(-1, keepdims=True) + 1e-5)
 
 
 def sgd_step(loss):

@@ -4,22 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from ml_dtypes import bfloat16
-from workloads import Workload, conv, dense, norm, normal
 
-# (batch, classes, samples)
-SAMPLING_SHAPES = [
-    *[(1, 10_000, samples) for samples in (4, 128, 10_000)],
-    (1, 100_000, 4),
-    *[(32, 10_000, samples) for samples in (4, 128)],
-    (32, 100_000, 4),
-    (128, 100_000, 1),
-]
+from workloads.common import Suite, conv, dense, norm, normal
 
-LARGE: list[Workload] = []
+WORKLOADS = Suite()
 
 
 def large(rtol=1e-3):
-    return lambda make: LARGE.append(Workload(make.__name__, "large", make, rtol, False))
+    return WORKLOADS.register("large", rtol)
 
 
 def positive_definite(rng, size):

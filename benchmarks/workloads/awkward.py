@@ -5,9 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from ml_dtypes import bfloat16
-from workloads import Workload, dense, norm, normal
 
-WORKLOADS: list[Workload] = []
+from workloads.common import Suite, Workload, dense, norm, normal
+
+WORKLOADS = Suite()
 
 
 def add(name, group, function, arguments, rtol=1e-4, x64=False):
@@ -19,7 +20,7 @@ def add(name, group, function, arguments, rtol=1e-4, x64=False):
             return function, arguments(rng)
         return function, tuple(normal(rng, *dims, dtype=dtype) for dims in arguments)
 
-    WORKLOADS.append(Workload(name, group, make, rtol, x64))
+    WORKLOADS.add(Workload(name, group, make, rtol, x64))
 
 
 def batch_norm(x, axes):

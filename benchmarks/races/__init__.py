@@ -1,0 +1,12 @@
+"""Every race, in the order of the reports. Importing this imports no engine."""
+
+from harness.race import Race
+from races.models import Models
+from races.programs import Awkward, Core, Library, Loops
+from races.sampling import Sampling
+from races.scripts import Scripts
+
+RACES: dict[str, Race] = {
+    race.name: race
+    for race in (Scripts(), Core(), Library(), Loops(), Models(), Awkward(), Sampling())
+}

@@ -1,0 +1,1 @@
+"""The programs that are raced. None of them knows of hlite or of the harness."""
