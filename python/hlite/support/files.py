@@ -13,6 +13,9 @@ from hlite.support.errors import ArgumentError
 SAVED_MAGIC = b"\x89HLITE\r\n"
 """How a .hlite file starts."""
 
+BYTECODE_MAGIC = b"ML\xefR"
+"""How MLIR's bytecode starts."""
+
 
 def check_apart(output: str, inputs: Iterable[str | int]) -> None:
     """Refuses an output that is one of `inputs`, which are paths or descriptors, by any name."""

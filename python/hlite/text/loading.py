@@ -6,11 +6,9 @@ import re
 
 from hlite.ir import Module
 from hlite.support.errors import ArgumentError, Error, ParseError, within_memory
-from hlite.support.files import SAVED_MAGIC
+from hlite.support.files import BYTECODE_MAGIC, SAVED_MAGIC
 from hlite.text.choosing import Shapes, with_shapes
 from hlite.text.source import ModuleSource
-
-_BYTECODE_MAGIC = b"ML\xefR"
 
 
 @within_memory()
@@ -27,14 +25,14 @@ def parse(
     settles. `entry` names the function or computation to run, in place of `@main` or the one
     marked `ENTRY`.
     """
-    if isinstance(text, bytes | bytearray | memoryview):
+    if isinstance(text, (bytes, bytearray, memoryview)):
         text = _decode(bytes(text), filename)
     elif not isinstance(text, str):
         raise ArgumentError(
             f"parse takes text or bytes, but got {type(text).__name__}",
             fix="use hlite.load for a file",
         )
-    if not isinstance(entry, str | None):
+    if entry is not None and not isinstance(entry, str):
         raise ArgumentError(f"entry must be a function's name, but is {entry!r:.80}")
     data = _as_printed(text) if isinstance(text, str) else text
     module = ModuleSource(data, filename, entry).read()
@@ -81,7 +79,7 @@ def _decode(data: bytes, filename: str) -> str | bytes:
     if data.startswith(SAVED_MAGIC):
         raise ParseError("this is a saved executable", fix="use hlite.open", place=filename)
     is_binary = b"\0" in data[:4096]
-    if data.startswith(_BYTECODE_MAGIC) or (is_binary and _BYTECODE_MAGIC in data):
+    if data.startswith(BYTECODE_MAGIC) or (is_binary and BYTECODE_MAGIC in data):
         return data
     if is_binary:
         raise ParseError(

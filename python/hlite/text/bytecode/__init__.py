@@ -4,7 +4,8 @@ import struct
 from collections.abc import Sequence
 
 from hlite.support.errors import Error, LimitError
-from hlite.text.bytecode.container import MAGIC, Container
+from hlite.support.files import BYTECODE_MAGIC
+from hlite.text.bytecode.container import Container
 from hlite.text.bytecode.operations import OperationReader
 from hlite.text.bytecode.places import Places
 from hlite.text.bytecode.stream import damaged
@@ -17,7 +18,7 @@ from hlite.text.stablehlo.syntax import Operation
 def read_binary(data: memoryview, filename: str) -> Syntax:
     """Constants that are aligned stay views of `data`."""
     try:
-        if data[: len(MAGIC)] == MAGIC:
+        if data[: len(BYTECODE_MAGIC)] == BYTECODE_MAGIC:
             return _read_bytecode(data, filename)
         from hlite.text.bytecode.exports import Export
 

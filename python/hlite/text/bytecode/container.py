@@ -5,9 +5,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hlite.support.errors import UnsupportedError
+from hlite.support.files import BYTECODE_MAGIC
 from hlite.text.bytecode.stream import Stream, damaged
 
-MAGIC = b"ML\xefR"
 _PRODUCER = re.compile(rb"StableHLO_v(\d{1,6}\.\d{1,6}\.\d{1,6})")
 
 
@@ -38,7 +38,7 @@ class Container:
 
     def __init__(self, data: memoryview) -> None:
         stream = Stream(data)
-        stream.take(len(MAGIC))
+        stream.take(len(BYTECODE_MAGIC))
         self.size = len(data)
         self.version = stream.number()
         self.release = _read_release(stream)

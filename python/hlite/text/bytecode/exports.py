@@ -11,7 +11,7 @@ from flatbuffers.table import Table
 from hlite.ir import Shape
 from hlite.ir.calling import DROPPED, Calling, Tree, named_leaves
 from hlite.support.errors import ParseError, UnsupportedError
-from hlite.text.bytecode.container import MAGIC
+from hlite.support.files import BYTECODE_MAGIC
 from hlite.text.bytecode.stream import damaged
 from hlite.text.stablehlo.dense import Dense
 from hlite.text.stablehlo.module import Syntax
@@ -76,7 +76,7 @@ class Export:
         try:
             root = _Table(data, 0, iter(range(len(data))))
             self.bytecode = memoryview(root.numbers(_MODULE, "u1").data)
-            if self.bytecode[: len(MAGIC)] != MAGIC:
+            if self.bytecode[: len(BYTECODE_MAGIC)] != BYTECODE_MAGIC:
                 raise ValueError
             self._read(root)
         except (ValueError, TypeError, IndexError, struct.error):  # As the library refuses offsets.
