@@ -1,10 +1,13 @@
 """Every failure in hlite is an `Error`: a place, a cause and, where one is known, a fix."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, Self, TypeVar
 
 from hlite.support.terminal import printable
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 class Error(Exception):
@@ -55,10 +58,17 @@ def out_of_memory(error: MemoryError) -> LimitError:
     return LimitError(f"out of memory: {error}" if str(error) else "out of memory")
 
 
-@contextmanager
-def within_memory() -> Iterator[None]:
+def within_memory() -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     """Turns `MemoryError` into `LimitError`. It decorates public functions that allocate much."""
-    try:
-        yield
-    except MemoryError as error:
-        raise out_of_memory(error) from None
+
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(function)
+        def guarded(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+            try:
+                return function(*arguments, **keywords)
+            except MemoryError as error:
+                raise out_of_memory(error) from None
+
+        return guarded
+
+    return decorate

@@ -3,28 +3,28 @@
 import gc
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _pausing_threads: set[int] = set()
 
 
-@contextmanager
-def gc_paused() -> Iterator[None]:
+class gc_paused:
     """Both make many objects and no cycles; full collections would make them superlinear.
 
     Only a thread that finds the collector on turns it off, so no overlap of pauses leaves it off.
     """
-    if not gc.isenabled():
-        yield
-        return
-    try:
-        _pausing_threads.add(threading.get_ident())
-        gc.disable()
-        yield
-    finally:
-        gc.enable()
-        _pausing_threads.discard(threading.get_ident())
+
+    __slots__ = ("_has_paused",)
+
+    def __enter__(self) -> None:
+        self._has_paused = gc.isenabled()
+        if self._has_paused:
+            _pausing_threads.add(threading.get_ident())
+            gc.disable()
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if self._has_paused:
+            gc.enable()
+            _pausing_threads.discard(threading.get_ident())
 
 
 def _resume_in_child() -> None:
