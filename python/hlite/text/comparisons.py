@@ -1,6 +1,7 @@
 """The type that a text may give a comparison, in HLO or StableHLO."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hlite.support.errors import ParseError, ShapeError
 _TYPES = ("NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED")
 
 
+@lru_cache(maxsize=256)
 def comparison(direction: str, kind: str, dtype: DType) -> ops.Compare:
     """Refuses a type that contradicts the elements': tools differ on which of the two wins."""
     if kind not in _TYPES:

@@ -15,6 +15,7 @@ from hlite.text.shapes import read_shape
 _SHAPE_PREFIX = re.compile(r"[a-z]\w*+\[")
 _ELIDED = re.compile(r"\{\s*+\.\.\.\s*+\}")
 _SCALAR = re.compile(r"[^\s,(){}]++(?:\(\w++\))?")
+_is_one_word = re.compile(r"[\w.+-]++").fullmatch
 _PAYLOAD = r"\s*(-?)nan\((0x[0-9a-fA-F]{1,16})\)"
 _ELEMENT = r"\((?:[^()]++|\(\w++\))*+\)|[^\s,{}]++"
 _COMPLEX_BRACKETS = r"(nan\(\w++\))|[()]"
@@ -99,6 +100,10 @@ def _parse_array(text: str, shape: Shape) -> np.ndarray | None:
         return None
     dtype = shape.dtype
     try:
+        if not (shape.rank or dtype.is_complex) and _is_one_word(text):
+            scalar = _parse_elements([text], dtype)
+            scalar.flags.writeable = False
+            return scalar.reshape(())
         chunks = [_parse_elements(chunk, dtype.real) for chunk in _chunks(text, dtype)]
     except (ValueError, KeyError) as error:
         word = str(error).rpartition(": ")[2][:40]

@@ -5,7 +5,8 @@ An instruction as XLA prints it takes one regular expression and one cache look-
 """
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
+from operator import attrgetter
 
 from hlite.ir import Computation, Instruction, Layout, Metadata, Module, Op, Shape, infer_shape, ops
 from hlite.support import limits
@@ -16,32 +17,32 @@ from hlite.text.attributes import INT, parse_attributes, read_attributes
 from hlite.text.entries import no_such_entry
 from hlite.text.literals import parse_value
 from hlite.text.locations import Locations
-from hlite.text.op_reader import is_opcode, read_op
-from hlite.text.scanner import COMMENT, GAP, NAME, STRING, Scanner
+from hlite.text.op_reader import OpMaker, is_opcode, read_op
+from hlite.text.scanner import COMMENT, GAP, STRING, Scanner
 from hlite.text.shapes import SHAPE_START, parse_shape, read_shape
 
+_PLAIN_NAME = r"%?([a-zA-Z0-9_.\-]++)"
 _LINE = re.compile(
-    rf"\s*+(ROOT )?%?({NAME}) = "
+    rf"(ROOT )?{_PLAIN_NAME} = "
     r"([^ (\n]++|\((?:[^)\n]++|\)(?! ))*+\)) "  # Shape.
     r"([a-z][a-z0-9\-]*+)\(([^()\n]*+)\)"  # Opcode and operands.
     rf'((?:[^,"\n]++|,(?! metadata=\{{)|{STRING})*+)'  # Attributes before the metadata.
     rf'(?:, metadata=\{{((?:[^"{{}}\n]++|{STRING})*+)\}}([^\n]*+))?'
-    r"\n(?!\s*+[,/])"
+    r"\n\s*+(?![,/])"
 )
+_OPENING = re.compile(rf"\s*+(ENTRY )?+{_PLAIN_NAME} \{{\n")
 # A name that follows the keyword is the module's, unless it is plainly a computation's.
 _MODULE = re.compile(rf"HloModule\b(?:{GAP}(?!ENTRY\s)%?([^\s,:%/]++)(?!{GAP}[({{]):?)?")
 _ENTRY = re.compile(r"ENTRY(?=[\s%/])")
 _INDEX = re.compile(r"[0-9]{1,9}")
 _LATER_PHASES = ("-update", "-done")
 _ROOT = re.compile(r"ROOT(?=[\s%/])\s*+(?!=)")
+_LEAVES = ("parameter", "constant")
+_LONGEST_KEPT = 400
+_shape_of, _number_of = attrgetter("shape"), attrgetter("op.index")
 
-
-class _Typed(NamedTuple):
-    """An op that has passed its shape rule, with its result."""
-
-    op: Op
-    shape: Shape
-    layout: Layout
+_Typed = tuple[Op, Shape, Layout]
+"""An op that has passed its shape rule, with its result."""
 
 
 def read_hlo(text: str, filename: str, entry_name: str | None) -> Module:
@@ -69,13 +70,18 @@ class _Reader:
         header = scanner.match(_MODULE)
         attributes = read_attributes(scanner)
         entry = last = None
-        while not scanner.at_end() or last is None:
-            if self.locations.read_table(scanner):
+        while True:
+            if opening := _OPENING.match(scanner.text, scanner.position):
+                is_entry, start = bool(opening[1]), opening.start(1)
+            elif scanner.at_end() and last:
+                break
+            elif self.locations.read_table(scanner):
                 continue
-            is_entry = scanner.match(_ENTRY)
+            else:
+                start, is_entry = scanner.position, bool(scanner.match(_ENTRY))
             if is_entry and entry:
-                raise scanner.error("a module has only one ENTRY", is_entry.start())
-            last = self._read_computation()
+                raise scanner.error("a module has only one ENTRY", start)
+            last = self._read_computation(opening)
             entry = last if is_entry else entry
         entry = entry or last
         needs_partitioning = _needs_partitioning(scanner.text, attributes, entry)
@@ -92,23 +98,27 @@ class _Reader:
                 needs_partitioning=needs_partitioning,
             )
 
-    def _read_computation(self) -> Computation:
+    def _read_computation(self, opening: re.Match[str] | None = None) -> Computation:
         scanner = self.scanner
-        start = scanner.skip()
-        self.name = scanner.name("a computation")
+        if opening:
+            start, self.name, scanner.position = opening.start(2), opening[2], opening.end()
+        else:
+            start, self.name = scanner.skip(), scanner.name("a computation")
         if self.name in self.computations:
             raise scanner.error(f"computation {self.name} is defined twice", start)
-        if scanner.peek("("):  # The signature repeats what the instructions say.
-            scanner.parenthesized()
-            scanner.expect("->")
-            read_shape(scanner)
-        scanner.expect("{")
+        if not opening:
+            if scanner.peek("("):  # The signature repeats what the instructions say.
+                scanner.parenthesized()
+                scanner.expect("->")
+                read_shape(scanner)
+            scanner.expect("{")
         self.instructions, self.named, self.root = [], {}, None
-        while not scanner.accept("}"):
-            if scanner.position > self.irregular_until:
+        while True:
+            if scanner.skip() > self.irregular_until:
                 self._read_plain_lines()
-                if scanner.accept("}"):
-                    break
+            if scanner.accept("}"):
+                break
+            if scanner.position > self.irregular_until:
                 line_end = scanner.text.find("\n", scanner.position)
                 self.irregular_until = len(scanner.text) if line_end < 0 else line_end
             self._read_instruction()
@@ -122,14 +132,13 @@ class _Reader:
             raise unfinished.error
         if not self.instructions:
             raise ParseError(f"computation {self.name} has no instructions")
-        found = [(i.op.index, i) for i in self.instructions if type(i.op) is ops.Parameter]
-        numbered = dict(found)
-        if len(numbered) != len(found) or any(index >= len(found) for index in numbered):
+        found = [each for each in self.instructions if type(each.op) is ops.Parameter]
+        parameters = sorted(found, key=_number_of)
+        if (numbers := list(map(_number_of, parameters))) != list(range(len(found))):
             raise ParseError(
-                f"the parameters of {self.name} are numbered {sorted(n for n, _ in found)[:20]}",
+                f"the parameters of {self.name} are numbered {numbers[:20]}",
                 fix=f"use each number from 0 to {len(found) - 1} once",
             )
-        parameters = [numbered[index] for index in range(len(found))]
         root = self.root or self.instructions[-1]
         return Computation(self.name, self.instructions, parameters, root)
 
@@ -137,59 +146,71 @@ class _Reader:
         """Reads instructions for as long as each is one valid line in XLA's own style."""
         text, position = self.scanner.text, self.scanner.position
         named, cache, decode = self.named, self.typed, self.locations.decode
-        while line := _LINE.match(text, position):
+        match, append = _LINE.match, self.instructions.append
+        operands: tuple[Instruction, ...]
+        key: tuple
+        while line := match(text, position):
             root, name, shape, opcode, arguments, attributes, metadata, more = line.groups()
             if more:
                 attributes += more
             try:
-                if opcode == "parameter" or opcode == "constant":
-                    operands: tuple[Instruction, ...] = ()
-                    key: tuple = (opcode, attributes, shape, arguments)
+                if opcode in _LEAVES:
+                    operands, key = (), (opcode, attributes, shape, arguments)
                 else:
-                    names = COMMENT.sub("", arguments) if "/" in arguments else arguments
-                    names = names.replace("%", "")
-                    operands = tuple([named[each] for each in names.split(", ")]) if names else ()
-                    key = (opcode, attributes, shape, *[operand.shape for operand in operands])
-                    if opcode == "bitcast":
-                        key += (arguments, self.name)  # It depends on its operand's layout too.
-                typed = cache.get(key)
-                if typed is None:
+                    first, comma, second = arguments.replace("%", "").partition(", ")
+                    if not comma and first in named and opcode != "bitcast":
+                        operands = (named[first],)
+                        key = (opcode, attributes, shape, operands[0].shape)
+                    elif second in named:
+                        operands = named[first], named[second]
+                        key = (opcode, attributes, shape, operands[0].shape, operands[1].shape)
+                    else:
+                        operands = self._plain_operands(arguments)
+                        key = (opcode, attributes, shape, *map(_shape_of, operands))
+                        if opcode == "bitcast":
+                            key += (arguments, self.name)  # Its operand's layout matters too.
+                if (typed := cache.get(key)) is None:
                     typed = self._type_plain(shape, opcode, arguments, attributes, operands)
                     cache[key] = typed
             except (KeyError, Error):
                 break
             if name in named or (root and self.root):
                 break
+            op, result, layout = typed
             named[name] = instruction = Instruction(
-                typed[0],
-                operands,
-                typed[1],
-                name,
-                typed[2],
-                Metadata(metadata, decode) if metadata else None,
+                op, operands, result, name, layout, Metadata(metadata, decode) if metadata else None
             )
-            self.instructions.append(instruction)
+            append(instruction)
             if root:
                 self.root = instruction
             position = line.end()
         self.scanner.position = position
+
+    def _plain_operands(self, arguments: str) -> tuple[Instruction, ...]:
+        names = (COMMENT.sub("", arguments) if "/" in arguments else arguments).replace("%", "")
+        return tuple(map(self.named.__getitem__, names.split(", "))) if names else ()
 
     def _type_plain(
         self,
         shape_text: str,
         opcode: str,
         arguments: str,
-        attribute_text: str,
+        attributes: str,
         operands: tuple[Instruction, ...],
     ) -> _Typed:
-        if shape_text not in self.shapes:
-            self.shapes[shape_text] = parse_shape(shape_text)
-        shape, layout = self.shapes[shape_text]
-        attributes = parse_attributes(attribute_text) if attribute_text else {}
-        if "metadata" in attributes or "/*" in attribute_text:
-            raise ParseError("unusual metadata, or a comment that may outlast the line")
-        op = self._make_op(opcode, arguments, attributes, shape, layout, operands)
-        return _Typed(op, _checked_shape(op, operands, shape), layout)
+        if opcode in _LEAVES:
+            if attributes:
+                _plain_attributes(attributes)
+            is_short = len(arguments) + len(shape_text) < _LONGEST_KEPT
+            return (_kept_leaf if is_short else _plain_leaf)(opcode, arguments, shape_text)
+        if (declared := self.shapes.get(shape_text)) is None:
+            declared = self.shapes[shape_text] = parse_shape(shape_text)
+        shape, layout = declared
+        make = (_kept_op if len(attributes) < _LONGEST_KEPT else _plain_op)(opcode, attributes)
+        op = make(shape, operands, self._find_computation)
+        if type(op) is ops.Bitcast and operands:
+            op = loose_forms.bitcast(op, operands[0], layout)
+        return op, _checked_shape(op, operands, shape), layout
 
     def _read_instruction(self) -> None:
         scanner = self.scanner
@@ -215,7 +236,7 @@ class _Reader:
         opcode = scanner.name("an opcode")
         if not scanner.peek("("):
             raise scanner.expected("'('")
-        takes_text = opcode in ("parameter", "constant")
+        takes_text = opcode in _LEAVES
         arguments = scanner.parenthesized() if takes_text else ""
         operands = () if takes_text else self._read_operands()
         attributes = read_attributes(scanner) if name else {}
@@ -309,15 +330,10 @@ class _Reader:
         layout: Layout,
         operands: tuple[Instruction, ...],
     ) -> Op:
-        if opcode == "parameter" or opcode == "constant":
+        if opcode in _LEAVES:
             if shape is None:
                 raise ParseError(f"a {opcode} needs its shape before the opcode")
-            if opcode == "constant":
-                return ops.Constant(parse_value(arguments, shape.static), shape.static)
-            try:
-                return ops.Parameter(INT.read(COMMENT.sub("", arguments)), shape)
-            except ValueError:
-                raise ParseError(f"{arguments[:40]!r} is not a parameter number") from None
+            return _leaf(opcode, arguments, shape)
         if not is_opcode(opcode):
             wrapped, _, phase = opcode.rpartition("-")
             if is_opcode(wrapped) and phase in ("update", "done"):
@@ -325,8 +341,7 @@ class _Reader:
             if is_opcode(wrapped) and phase == "start" and shape and len(shape.elements) > 1:
                 op = self._make_op(wrapped, "", attributes, shape.elements[1], None, operands)
                 return async_start(op, operands, shape)
-        shapes = [operand.shape for operand in operands]
-        op = read_op(opcode, attributes, shape, shapes, self._find_computation)
+        op = read_op(opcode, attributes)(shape, operands, self._find_computation)
         if isinstance(op, ops.Bitcast) and operands:
             return loose_forms.bitcast(op, operands[0], layout)
         return op
@@ -352,6 +367,39 @@ class _Reader:
         return f"implicit.{len(self.instructions)}"
 
 
+def _leaf(opcode: str, arguments: str, shape: Shape) -> Op:
+    if opcode == "constant":
+        return ops.Constant(parse_value(arguments, shape.static), shape.static)
+    try:
+        return ops.Parameter(INT.read(COMMENT.sub("", arguments)), shape)
+    except ValueError:
+        raise ParseError(f"{arguments[:40]!r} is not a parameter number") from None
+
+
+def _plain_leaf(opcode: str, arguments: str, shape_text: str) -> _Typed:
+    shape, layout = parse_shape(shape_text)
+    op = _leaf(opcode, arguments, shape)
+    is_sound = not shape.is_tuple and (opcode == "constant" or arguments.isdigit())
+    return op, shape if is_sound else _checked_shape(op, (), shape), layout
+
+
+def _plain_op(opcode: str, attributes: str) -> OpMaker:
+    if not is_opcode(opcode):
+        raise ParseError("an old, asynchronous or unknown op")
+    return read_op(opcode, _plain_attributes(attributes))
+
+
+def _plain_attributes(text: str) -> dict[str, str]:
+    attributes = parse_attributes(text) if text else {}
+    if "metadata" in attributes or "/*" in text:
+        raise ParseError("unusual metadata, or a comment that may outlast the line")
+    return attributes
+
+
+# Programs share most of these, so the process keeps the short ones.
+_kept_leaf, _kept_op = lru_cache(1024)(_plain_leaf), lru_cache(1024)(_plain_op)
+
+
 def _deeper(depth: int) -> int:
     if depth == limits.MAX_TEXT_DEPTH:
         raise LimitError(
@@ -362,8 +410,8 @@ def _deeper(depth: int) -> int:
 
 
 def _checked_shape(op: Op, operands: tuple[Instruction, ...], shape: Shape | None = None) -> Shape:
-    inferred = infer_shape(op, [operand.shape for operand in operands])
-    if shape and inferred.static is not shape.static:
+    inferred = infer_shape(op, list(map(_shape_of, operands)))
+    if shape is not inferred and shape and inferred.static is not shape.static:
         raise ShapeError(
             f"{op.opcode}: the result is {inferred}, but is declared as {shape}",
             fix=f"declare it as {inferred}",
@@ -380,7 +428,8 @@ def _needs_partitioning(text: str, attributes: dict[str, str], entry: Computatio
 
 
 def _count(attributes: dict[str, str], name: str) -> int:
-    text = attributes.get(name, "1")
+    if (text := attributes.get(name)) is None:
+        return 1
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
         raise ParseError(f"{name}={text[:40]} is not a positive number")
     return int(text)

@@ -1,7 +1,7 @@
 """A cursor over HLO text, which also turns positions into error messages."""
 
 import re
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from hlite.support.errors import Error, ParseError
 
@@ -15,7 +15,9 @@ GAP = rf"(?:\s++|{_COMMENT})*+"
 COMMENT = re.compile(_COMMENT)
 _skip_blanks: Any = re.compile(GAP).match  # It always matches.
 _NAME = re.compile(rf"%?({NAME})")
-_FLAT_GROUP = re.compile(r"""\{[^{}()\[\]"'/]*+\}""")
+_FLAT = r"""[^{}()\[\]"'/]*+"""
+_INNER = rf"{_FLAT}(?:(?:\[{_FLAT}\]|\{{{_FLAT}\}}|/\*index=\d++\*/){_FLAT})*+"
+_PLAIN_GROUP = re.compile(rf"\{{{_INNER}(?:\({_INNER}\){_INNER})*+\}}|\({_INNER}\)")
 _BRACKET = re.compile(rf'[{{}}()\[\]]|{ANY_STRING}|{_COMMENT}|"')
 _PARENTHESIS = re.compile(rf"[()]|{_COMMENT}")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
@@ -44,8 +46,9 @@ class Scanner:
         return self.text.startswith(token, self.skip())
 
     def accept(self, token: str) -> bool:
-        if found := self.peek(token):
-            self.position += len(token)
+        position = _skip_blanks(self.text, self.position).end()
+        found = self.text.startswith(token, position)
+        self.position = position + len(token) if found else position
         return found
 
     def expect(self, token: str) -> None:
@@ -73,7 +76,7 @@ class Scanner:
 
     def _enclosed(self, tokens: re.Pattern[str]) -> str:
         start = self.skip()
-        if flat := _FLAT_GROUP.match(self.text, start):
+        if flat := _PLAIN_GROUP.match(self.text, start):
             self.position = flat.end()
             return flat[0][1:-1]
         closers: list[str] = []
@@ -116,9 +119,12 @@ class Scanner:
         return _Blame(self, position)
 
 
-class _Blame(NamedTuple):
-    scanner: Scanner
-    position: int
+class _Blame:
+    __slots__ = ("position", "scanner")
+
+    def __init__(self, scanner: Scanner, position: int) -> None:
+        self.scanner = scanner
+        self.position = position
 
     def __enter__(self) -> None:
         pass
