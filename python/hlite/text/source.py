@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,14 @@ _MLIR_START = re.compile(
 )
 
 
+@cache
+def _stablehlo() -> ModuleType:
+    """Its reader, which a program that reads only HLO never imports."""
+    from hlite.text.stablehlo import module
+
+    return module
+
+
 class ModuleSource:
     """`data` is text, or the bytes of a binary form. `resources` adds to a StableHLO file's own."""
 
@@ -38,30 +47,32 @@ class ModuleSource:
         self.filename = filename
         self.entry = entry
         self.resources = resources or {}
+        self._function: EntryFunction | None = None
 
     def read(self) -> Module:
         """The module, which stays open if it has symbolic sizes."""
         with gc_paused():
             if isinstance(self.data, str) and not _MLIR_START.match(self.data):
                 return read_hlo(self.data, self.filename, self.entry)
-            return self._function.module(self)
+            return self._entry_function().module(self)
 
     def specialize(self, shapes: Sequence[Shape]) -> Module:
         with gc_paused():
-            return self._function.specialize(shapes)
+            return self._entry_function().specialize(shapes)
 
-    @cached_property
-    def _function(self) -> "EntryFunction":
-        from hlite.text.stablehlo.module import EntryFunction, read_syntax
+    def _entry_function(self) -> "EntryFunction":
+        if self._function is None:
+            stablehlo = _stablehlo()
+            if isinstance(self.data, str):
+                syntax = stablehlo.read_syntax(self.data, self.filename)
+            else:
+                from hlite.text.bytecode import read_binary
 
-        if isinstance(self.data, str):
-            syntax = read_syntax(self.data, self.filename)
-        else:
-            from hlite.text.bytecode import read_binary
-
-            syntax = read_binary(memoryview(self.data), self.filename)
-        resources = {**syntax.resources, **self.resources}
-        return EntryFunction(syntax._replace(resources=resources), self.entry)
+                syntax = read_binary(memoryview(self.data), self.filename)
+            if self.resources:
+                syntax = syntax._replace(resources={**syntax.resources, **self.resources})
+            self._function = stablehlo.EntryFunction(syntax, self.entry)
+        return self._function
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = self.data if isinstance(self.data, str) else bytes(self.data)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import hlite
-from hlite.text.stablehlo import plain
+from hlite.text.stablehlo import module as reading
+from hlite.text.stablehlo.parser import Parser
 
 
 def _model(x, indices):
@@ -29,8 +30,7 @@ def test_lines_of_other_sizes_and_types_are_recalled_rightly(monkeypatch, debug_
     hlite.parse(_text(4, np.float16))
     text = _text(7, debug_info=debug_info)
     with_shortcuts = _facts(hlite.parse(text))
-    for name in "recall", "function_head", "returned", "numbers":
-        monkeypatch.setattr(plain, name, lambda *arguments: None)
+    monkeypatch.setattr(reading, "LineParser", Parser)
     assert with_shortcuts == _facts(hlite.parse(text))
 
 
@@ -51,3 +51,55 @@ def test_a_recalled_line_is_checked():
     hlite.parse(_broadcast("[0]"))
     with pytest.raises(hlite.ShapeError, match=r"<text>:2:.*declared as s32\[3\]"):
         hlite.parse(_broadcast("[0]", operand="3"))
+
+
+def test_names_do_not_depend_on_what_was_read_before():
+    text = """func.func @main(%x: tensor<1x3xi8>) -> tensor<71x3xi8> {
+  %0 = stablehlo.broadcast_in_dim %x, dims = [0, 1] : (tensor<1x3xi8>) -> tensor<71x3xi8>
+  return %0 : tensor<71x3xi8>
+}"""
+    for _ in range(2):
+        names = [each.name for each in hlite.parse(text).entry.instructions]
+        assert names == ["x", "reshape.0.0", "broadcast.0"]
+
+
+def test_like_lines_call_the_functions_of_their_own_modules():
+    for op, expected in ("negate", -3), ("abs", 3):
+        text = f"""func.func @main(%x: tensor<i32>) -> tensor<i32> {{
+  %0 = call @f(%x) : (tensor<i32>) -> tensor<i32>
+  return %0 : tensor<i32>
+}}
+func.func @f(%x: tensor<i32>) -> tensor<i32> {{
+  %0 = stablehlo.{op} %x : tensor<i32>
+  return %0 : tensor<i32>
+}}"""
+        assert hlite.evaluate(hlite.parse(text), np.int32(3)) == expected
+
+
+def test_like_lines_of_hlo_call_the_computations_of_their_own_modules():
+    for op, expected in ("add", 8), ("multiply", 12):
+        text = f"""f {{
+  a = s32[] parameter(0)
+  b = s32[] parameter(1)
+  ROOT c = s32[] {op}(a, b)
+}}
+ENTRY main {{
+  x = s32[2] parameter(0)
+  one = s32[] constant(1)
+  ROOT y = s32[] reduce(x, one), dimensions={{0}}, to_apply=f
+}}
+"""
+        assert hlite.evaluate(hlite.parse(text), np.int32([3, 4])) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%y = stablehlo.negate %x : tensor<2xi32>",
+        "%y = stablehlo.constant dense<1> : tensor<2xi32>",
+    ],
+)
+def test_a_recalled_line_may_not_define_a_name_twice(line):
+    text = f"func.func @main(%x: tensor<2xi32>) {{\n{line}\n{line}\nreturn\n}}"
+    with pytest.raises(hlite.ParseError, match=r"<text>:3:1: %y is defined twice"):
+        hlite.parse(text)

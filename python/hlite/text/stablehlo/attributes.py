@@ -26,6 +26,7 @@ _ENUM = token(rf'#\w+<{SPACE}"?\w++{SPACE}(\w++)"?{SPACE},?{SPACE}>')
 _DIALECT_NAME = token(r"[#!][\w$.-]+")
 _TYPE_START = re.compile(r"(?:tensor|memref|tuple)\b|!")
 _LABEL = token(r"\w+|\?")
+_are_integers = frozenset([int]).issuperset
 _KEYWORDS = {"true": True, "false": False, "unit": True}
 _BRACKETED_KEYWORDS = ("affine_map", "affine_set", "complex", "loc", "sparse", "strided", "vector")
 
@@ -63,7 +64,9 @@ class Attributes(dict[str, Any]):
 
     def integers(self, name: str, default: tuple[int, ...] | None = None) -> tuple[int, ...]:
         """A list of integers or booleans, or a matrix of them row by row."""
-        value = self.get(name)
+        value = self.get(name, default)
+        if type(value) is tuple and _are_integers(map(type, value)):
+            return value
         if isinstance(value, Dense) and value.shape.size <= 2 * limits.MAX_RANK:
             items = np.broadcast_to(value.elements, value.shape.dims).ravel().tolist()
         else:

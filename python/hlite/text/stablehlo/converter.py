@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from hlite.ir import Computation, Instruction, Metadata, Op, Shape, ops
+from hlite.ir import Computation, Instruction, Metadata, Shape, ops
 from hlite.support import limits
 from hlite.support.errors import Error, LimitError, ParseError, ShapeError
 from hlite.text.scanner import Scanner
 from hlite.text.stablehlo.locations import Locations
 from hlite.text.stablehlo.ops import find_rule
 from hlite.text.stablehlo.scope import Scope
-from hlite.text.stablehlo.site import Site
+from hlite.text.stablehlo.site import Site, shape_of
 from hlite.text.stablehlo.static_values import StaticValues, could_be_size
 from hlite.text.stablehlo.symbols import Symbols, has_body
-from hlite.text.stablehlo.syntax import Form, Operation, Region
-from hlite.text.stablehlo.types import FunctionType, check_types
+from hlite.text.stablehlo.syntax import Chain, Form, Operation, Region, type_of
+from hlite.text.stablehlo.types import FunctionType, are_shapes, check_types
 
 _RETURNS = ("func.return", "stablehlo.return", "sdy.return")
 _DIMENSION_SIZE = "stablehlo.get_dimension_size"
@@ -49,10 +49,10 @@ class Converter:
         self._source = source
         self._is_symbolic = is_symbolic
         self._names: dict[str, int] = {}
-        self._active: list[Region] = []
+        self._active: list[int] = []  # The ids of the regions that are being converted.
         self._specializations: dict[tuple, Computation] = {}
         self._is_shared: dict[Form, bool] = {}
-        self._chains: dict[tuple, list[tuple[Op, Shape]]] = {}
+        self._chains: dict[tuple, Chain] = {}
 
     def unique_name(self, name: str) -> str:
         unique = name
@@ -79,26 +79,30 @@ class Converter:
         sizes: dict[int, np.ndarray] | None = None,
     ) -> Computation:
         """The function on arguments of `shapes`, of which those in `sizes` have known values."""
-        if name not in self._functions or self.is_only_declared(name):
+        key: tuple = (name, *(shapes or ()))
+        if sizes:
+            key += tuple([(index, size.tobytes()) for index, size in sizes.items()])
+        if computation := self._specializations.get(key):
+            return computation
+        if not ((function := self._functions.get(name)) and has_body(function)):
             raise ParseError(f"no function with a body is called @{name}")
-        function, sizes = self._functions[name], sizes or {}
-        key = (name, tuple(shapes or ()), *[(i, size.tobytes()) for i, size in sizes.items()])
-        if key not in self._specializations:
-            if len(self._specializations) > len(self._functions) + limits.MAX_SPECIALIZATIONS:
-                raise LimitError(
-                    f"functions are called with over {limits.MAX_SPECIALIZATIONS} sets of sizes"
-                )
-            (body,) = function.regions
-            if body.refusal:
-                raise self._source.place(*body.refusal)
-            if any(body is each for each in self._active):
-                raise LimitError(f"@{name} calls itself", fix="write recursion as a while loop")
-            scope = self.region(body, None, shapes, sizes)
-            with self._source.blaming(body.operations[-1].position):
-                declared = function.form.attributes.typed("function_type", FunctionType).results
-                check_types([each.shape for each in scope.results], declared, "returned value")
-            self._specializations[key] = scope.computation(self.unique_name(name))
-        return self._specializations[key]
+        if len(self._specializations) > len(self._functions) + limits.MAX_SPECIALIZATIONS:
+            raise LimitError(
+                f"functions are called with over {limits.MAX_SPECIALIZATIONS} sets of sizes"
+            )
+        (body,) = function.regions
+        if body.refusal:
+            raise self._source.place(*body.refusal)
+        if id(body) in self._active:
+            raise LimitError(f"@{name} calls itself", fix="write recursion as a while loop")
+        scope = self.region(body, None, shapes, sizes)
+        try:
+            declared = function.form.attributes.typed("function_type", FunctionType).results
+            check_types(list(map(shape_of, scope.results)), declared, "returned value")
+        except Error as error:
+            raise self._source.place(error, body.operations[-1].position) from None
+        computation = self._specializations[key] = scope.computation(self.unique_name(name))
+        return computation
 
     def region(
         self,
@@ -114,14 +118,16 @@ class Converter:
             raise ParseError("a function or region must end with a return")
         scope = Scope(outer, self.static_values if self._is_symbolic else None)
         self._bind_arguments(region, scope, shapes, sizes or {})
-        self._active.append(region)
+        self._active.append(id(region))
         *body, last = region.operations
         self._convert(body, scope)
         self._active.pop()
-        with self._source.blaming(last.position):
-            scope.results = [scope[name] for name in last.operands]
+        try:
+            scope.results = results = list(map(scope.__getitem__, last.operands))
             declared = last.form.operand_types or ()
-            check_types([each.shape for each in scope.results], declared, "returned value")
+            check_types(list(map(shape_of, results)), declared, "returned value")
+        except Error as error:
+            raise self._source.place(error, last.position) from None
         return scope
 
     def _bind_arguments(
@@ -131,11 +137,11 @@ class Converter:
         shapes: Sequence[Shape] | None,
         sizes: dict[int, np.ndarray],
     ) -> None:
-        declared = [argument.type for argument in region.arguments]
+        declared = list(map(type_of, region.arguments))
         if shapes is None:
-            shapes = [each for each in declared if isinstance(each, Shape)]
-            if len(shapes) < len(declared):
+            if not are_shapes(declared):
                 raise ShapeError("the arguments of this op's region must have static shapes")
+            shapes = declared
         check_types(shapes, declared, "argument")
         for index, ((name, own, location), shape) in enumerate(zip(region.arguments, shapes)):
             if not name:
@@ -143,8 +149,8 @@ class Converter:
             if name in scope:
                 raise ParseError(f"%{name} is defined twice")
             label = name if name[0].isalpha() else f"parameter.{name}"
-            value = scope.add_input(label, own if isinstance(own, Shape) else shape)
-            value.metadata = Metadata(location, self._decode_location) if location else None
+            metadata = Metadata(location, self._decode_location) if location else None
+            value = scope.add_input(label, own if isinstance(own, Shape) else shape, metadata)
             if index in sizes:
                 value = scope.add(ops.Constant.of(sizes[index]), (), shape, f"{label}.size")
             scope[name] = value
@@ -152,32 +158,42 @@ class Converter:
     def _convert(self, operations: Sequence[Operation], scope: Scope) -> None:
         """An operation that became a chain of ops is replayed where its form and shapes recur."""
         chains, decode, append = self._chains, self._decode_location, scope.instructions.append
+        find = scope.__getitem__
         try:
             for operation in (
                 self._unrepeated(operations, scope) if self._is_symbolic else operations
             ):
                 form = operation.form
-                operands = inputs = tuple([scope[name] for name in operation.operands])
+                operands = inputs = tuple(map(find, operation.operands))
                 metadata = Metadata(operation.location, decode) if operation.location else None
-                if form.name in _SIZED and operands:
-                    inputs, key = operands[:1], (form, operands[0].shape, *operands[1:])
+                shapes, chain = list(map(shape_of, operands)), None
+                if (converted := form.converted) and converted[0] == shapes:
+                    chain = converted[1]
+                elif form.name in _SIZED and operands:
+                    inputs = operands[:1]
+                    chain = chains.get(key := (form, shapes[0], *operands[1:]))
                 else:
-                    key = (form, *[operand.shape for operand in operands])
-                chain = chains.get(key)
-                if chain is None or (name := operation.results[0]) in scope:
+                    chain = chains.get(key := (form, *shapes))
+                if not chain:
                     site = Site(self, scope, operation, operands, metadata)
                     site.define(find_rule(form.name)(site))
                     if (site.is_repeatable or inputs is not operands) and (
                         chain := site.chain(inputs)
                     ):
                         chains[key] = chain
+                        if site.fits_any_module:
+                            form.converted = shapes, chain
                     continue
-                for op, shape in chain:
-                    value = Instruction(op, inputs, shape, f"{op.opcode}.{name}", None, metadata)
-                    append(value)
-                    inputs = (value,)
-                if name[0].isalpha():
-                    value.name = name
+                if (name := operation.results[0]) in scope:
+                    raise ParseError(f"%{name} is defined twice")
+                if len(chain) > 1:
+                    for index, (op, shape) in enumerate(chain[:-1]):
+                        label = f"{op.opcode}.{name}.{index}"
+                        append(value := Instruction(op, inputs, shape, label, None, metadata))
+                        inputs = (value,)
+                op, shape = chain[-1]
+                label = name if name[0].isalpha() else f"{op.opcode}.{name}"
+                append(value := Instruction(op, inputs, shape, label, None, metadata))
                 scope[name] = value
         except Error as error:
             raise self._source.place(error, operation.position) from None
@@ -189,23 +205,27 @@ class Converter:
         before it takes the next.
         """
         earlier: dict[tuple, Instruction] = {}
+        are_shared, find = self._is_shared, scope.get
         for operation in operations:
             form = operation.form
-            if (is_shared := self._is_shared.get(form)) is None:
-                is_shared = self._is_shared[form] = _is_about_sizes(form)
+            if (is_shared := are_shared.get(form)) is None:
+                is_shared = are_shared[form] = _is_about_sizes(form)
             if not is_shared:
                 yield operation
                 continue
-            operands = [scope.get(name) for name in operation.operands]
-            key: tuple = (form, *operands)
-            (name,) = operation.results
-            if form.name == _DIMENSION_SIZE and len(operands) == 1 and operands[0]:
-                key = key if operands[0].shape.dynamic else (form, operands[0].shape)
+            names, name = operation.operands, operation.results[0]
+            key: tuple
+            if len(names) != 1:
+                key = (form, *map(find, names))
+            elif (only := find(names[0])) and form.name == _DIMENSION_SIZE:
+                key = (form, only if only.shape.dynamic else only.shape)
+            else:
+                key = (form, only)
             if (value := earlier.get(key)) and name not in scope:
                 scope[name] = value
                 continue
             yield operation
-            if None not in operands:
+            if None not in key:
                 earlier[key] = scope[name]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hlite.ir import PRED, DType, Shape
+from hlite.ir import F32, PRED, DType, Shape
 from hlite.support.errors import ParseError, UnsupportedError
 from hlite.text.stablehlo.scanner import Scanner
 from hlite.text.stablehlo.types import read_type
@@ -58,7 +58,7 @@ def read_dense(scanner: Scanner) -> Dense:
         scanner.move_to(end + 1)
     shape = _read_shape(scanner)
     after, scanner.position = scanner.position, start
-    dense = _from_list(text.strip(), shape)
+    dense = from_list(text.strip(), shape)
     scanner.position = after
     return dense
 
@@ -112,20 +112,21 @@ def from_bytes(data: np.ndarray, shape: Shape) -> Dense:
     return Dense(data.view(dtype.numpy).reshape(dims), shape)
 
 
-def _from_list(text: str, shape: Shape) -> Dense:
+def from_list(text: str, shape: Shape) -> Dense:
     words = text.translate(_PUNCTUATION).split()
     if "-" in words:  # A sign is a token of its own.
         words = " ".join(words).replace("- ", "-").split()
     is_splat = bool(words) and not text.startswith("[")
     dims = () if is_splat else shape.dims
     count = math.prod(dims) * (2 if shape.dtype.is_complex else 1)
-    lists = sum(math.prod(dims[:axis]) for axis in range(len(dims)))
+    lists = sum(math.prod(dims[:axis]) for axis in range(len(dims))) if dims else 0
     if len(words) != count or (count and not text.count("[") == text.count("]") == lists):
         raise ParseError(f"the constant's {len(words)} numbers are not arranged as {shape}")
     try:
         elements = _numbers(words, shape.dtype.real)
     except (ValueError, OverflowError, KeyError) as error:
         raise ParseError(f"an element is not a value of type {shape.dtype}: {error}") from None
+    elements.flags.writeable = False  # Modules share the constants of like lines.
     return Dense(elements.view(shape.dtype.numpy).reshape(dims), shape)
 
 
@@ -139,6 +140,8 @@ def _numbers(words: list[str], dtype: DType) -> np.ndarray:
         if values and not dtype.integer_range[0] <= min(values) <= max(values) <= mask:
             raise OverflowError(f"they range from {min(values)} to {max(values)}")
         return np.array([value & mask for value in values], storage)
+    if dtype is F32 and len(words) == 1 and "x" not in words[0] and abs(float(words[0])) < 1e38:
+        return np.array([float(words[0])], np.float32)  # Most constants; they cannot overflow.
     with np.errstate(all="ignore"):
         decimals = np.array([0.0 if "x" in word else float(word) for word in words])
         bits = decimals.astype(dtype.numpy).view(storage)

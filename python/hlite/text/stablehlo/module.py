@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from hlite.support.errors import Error, LimitError, ParseError
 from hlite.text.scanner import Scanner
 from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.converter import Converter
+from hlite.text.stablehlo.lines import LineParser
 from hlite.text.stablehlo.locations import Locations
-from hlite.text.stablehlo.parser import Parser
 from hlite.text.stablehlo.symbols import choose_entry, read_symbols
-from hlite.text.stablehlo.syntax import Operation
-from hlite.text.stablehlo.types import FunctionType, Type
+from hlite.text.stablehlo.syntax import Argument, Operation, type_of
+from hlite.text.stablehlo.types import FunctionType, Type, are_shapes
 
 # With symbolic shapes, `jax.export` wraps the function, and only the inner one keeps the names.
 _WRAPPED_MAIN = "_wrapped_jax_export_main"
@@ -44,7 +44,7 @@ class Syntax(NamedTuple):
 
 
 def read_syntax(text: str, filename: str) -> Syntax:
-    parser, source = Parser(text), Scanner(text, filename)
+    parser, source = LineParser(text), Scanner(text, filename)
     try:
         operations: Sequence[Operation] = parser.file()
         if "!quant." in text:
@@ -72,30 +72,33 @@ class EntryFunction:
         self._syntax, self._symbols = syntax, symbols
         self._function = function = symbols.functions[self._name]
         attributes = symbols.attributes
-        with source.blaming(symbols.position):
+        try:
             self._module_name = attributes.text("sym_name", "module")
-            counts = [attributes.integer(f"mhlo.num_{x}", 1) for x in ("replicas", "partitions")]
-            if not all(0 < count < 10**9 for count in counts):
+            replicas = attributes.typed("mhlo.num_replicas", int, 1)
+            partitions = attributes.typed("mhlo.num_partitions", int, 1)
+            if not (0 < replicas < 10**9 and 0 < partitions < 10**9):
                 raise ParseError(
-                    f"the numbers of replicas and partitions, {counts}, are out of range"
+                    f"the numbers of replicas and partitions, {[replicas, partitions]}, "
+                    "are out of range"
                 )
-        if refusal := function.regions[0].refusal:
+        except Error as error:
+            raise source.place(error, symbols.position) from None
+        arguments, _, refusal = function.regions[0]
+        if refusal:
             raise source.place(*refusal)
-        # XLA's partitioner moves the shardings of what it has finished to the module.
-        is_partitioned = any(name.startswith("mhlo.spmd_") for name in attributes)
         self._facts: dict[str, Any] = {
-            "replica_count": counts[0],
-            "partition_count": counts[1],
-            "needs_partitioning": syntax.is_sharded and not is_partitioned,
-            "parameter_names": self._argument_names(),
+            "replica_count": replicas,
+            "partition_count": partitions,
+            "needs_partitioning": syntax.is_sharded and not _is_partitioned(attributes),
+            "parameter_names": self._argument_names(arguments),
         }
-        self._declared = [argument.type for argument in function.regions[0].arguments]
-        self._is_symbolic = not all(isinstance(each, Shape) for each in self._declared)
+        self._declared = list(map(type_of, arguments))
+        self._is_symbolic = not are_shapes(self._declared)
 
     def module(self, template: Template) -> Module:
         """If its sizes are symbolic, it stays open, and `template` will specialize it."""
         if not self._is_symbolic:
-            return self.specialize([each for each in self._declared if isinstance(each, Shape)])
+            return self.specialize(cast("list[Shape]", self._declared))
         function = self._function
         with self._syntax.source.blaming(function.position):
             results = function.form.attributes.typed("function_type", FunctionType).results
@@ -110,28 +113,30 @@ class EntryFunction:
             )
 
     def specialize(self, shapes: Sequence[Shape]) -> Module:
-        _, resources, locations, source, *_ = self._syntax
-        with source.blaming(self._function.position):
-            converter = Converter(self._symbols, resources, locations, source, self._is_symbolic)
-            module = Module(
-                self._module_name, converter.function(self._name, shapes), **self._facts
-            )
-        module.result_names, module.calling = self._result_names(), self._syntax.calling
+        syntax = self._syntax
+        converter = Converter(
+            self._symbols, syntax.resources, syntax.locations, syntax.source, self._is_symbolic
+        )
+        try:
+            entry = converter.function(self._name, shapes)
+        except Error as error:
+            raise syntax.source.place(error, self._function.position) from None
+        module = Module(self._module_name, entry, **self._facts)
+        module.result_names, module.calling = self._result_names(), syntax.calling
         return module
 
-    def _argument_names(self) -> list[str]:
+    def _argument_names(self, arguments: Sequence[Argument]) -> list[str]:
         """The names in the arguments' locations, or else their paths or their values' names."""
-        functions, calling = self._symbols.functions, self._syntax.calling
-        arguments = named = self._function.regions[0].arguments
-        if self._name == "main" and _WRAPPED_MAIN in functions and functions[_WRAPPED_MAIN].regions:
+        functions, calling, named = self._symbols.functions, self._syntax.calling, arguments
+        if _WRAPPED_MAIN in functions and self._name == "main" and functions[_WRAPPED_MAIN].regions:
             inner = functions[_WRAPPED_MAIN].regions[0].arguments
             if len(inner) >= len(arguments):
                 named = inner[len(inner) - len(arguments) :]
-        trees = {"args": calling.arguments, **calling.keywords} if calling else {}
-        paths = {at: path for name, tree in trees.items() for path, at in named_leaves(tree, name)}
+        paths = _paths(calling) if calling else {}
         names: dict[str, None] = {}
-        for position, (argument, namesake) in enumerate(zip(arguments, named)):
-            name = self._syntax.locations.decode(namesake.location).op_name
+        for position, argument in enumerate(arguments):
+            location = named[position].location
+            name = location and self._syntax.locations.decode(location).op_name
             name = name or paths.get(position, argument.name)
             while name in names:
                 name = f"{name}.{len(names)}"
@@ -140,9 +145,15 @@ class EntryFunction:
 
     def _result_names(self) -> tuple[str, ...]:
         listed = self._function.form.attributes.get("res_attrs")
-        found = [x for x in listed if type(x) is Attributes] if type(listed) is tuple else []
-        names = tuple(each.get("jax.result_info") for each in found)
-        return names if all(type(name) is str for name in names) else ()  # type: ignore[return-value]
+        if type(listed) is not tuple:
+            return ()
+        names = []
+        for each in listed:
+            name = type(each) is Attributes and each.get("jax.result_info")
+            if not (name and type(name) is str):
+                return ()
+            names.append(name)
+        return tuple(names)
 
     def _axes(self) -> Sequence[Sequence[int | str]]:
         """For each argument, the expressions that the export gave its axes, or none."""
@@ -159,6 +170,16 @@ class EntryFunction:
         opened = [index for index, each in enumerate(declared) if not isinstance(each, Shape)]
         known = dict(zip(opened, listed)) if len(listed) == len(opened) else {}
         return [known.get(index, ()) for index in range(len(declared))]
+
+
+def _is_partitioned(attributes: Attributes) -> bool:
+    """XLA's partitioner moves the shardings of what it has finished to the module."""
+    return any(name.startswith("mhlo.spmd_") for name in attributes)
+
+
+def _paths(calling: Calling) -> dict[int, str]:
+    trees = {"args": calling.arguments, **calling.keywords}
+    return {at: path for name, tree in trees.items() for path, at in named_leaves(tree, name)}
 
 
 def _as_shape(declared: Type, axes: Sequence[int | str]) -> Shape | SymbolicShape:

@@ -5,17 +5,21 @@ import re
 import numpy as np
 
 from hlite.support.errors import ParseError, UnsupportedError
-from hlite.text.stablehlo import plain, pretty
+from hlite.text.stablehlo import pretty
 from hlite.text.stablehlo.attributes import read_attribute, read_dictionary, read_typed_attribute
 from hlite.text.stablehlo.dense import read_hex
 from hlite.text.stablehlo.names import full_name
-from hlite.text.stablehlo.scanner import SPACE, STRING, VALUE_NAME, Alias, Scanner, token
+from hlite.text.stablehlo.scanner import SPACE, STRING, Alias, Scanner, token
 from hlite.text.stablehlo.syntax import Argument, Form, Operation, Region
-from hlite.text.stablehlo.types import read_function_type, read_type, sees_function_type
+from hlite.text.stablehlo.types import (
+    FunctionType,
+    Type,
+    read_function_type,
+    read_type,
+    sees_function_type,
+)
 
 _VALUE = token(rf"%([\w$.-]++)(?:{SPACE}(#\d++))?")
-_SPLIT_AT_VALUES = re.compile(f"%({VALUE_NAME})", re.ASCII).split
-_SHORT_LINE = re.compile(rf"(%[^\n]{{1,2000}}+)\n{SPACE}")
 _RESULT = token(rf"%([\w$.-]++){SPACE}(?::{SPACE}([1-9]\d{{0,8}}){SPACE})?([,=])")
 _OP_NAME = token(r'[A-Za-z_][\w$.-]*+|"[\w$.-]++"')
 _BLOCK_LABEL = token(r"\^[\w$.-]+")
@@ -23,7 +27,6 @@ _LOCATION_ALIAS = token(r"loc\((#\w+|unknown)\)")
 _LOCATION_START = re.compile(rf"loc{SPACE}\(")
 _FLAT = rf'[^"()\n/]++|{STRING}'
 _LOCATION_LINES = token(rf"(?:#\w++ = loc\((?:{_FLAT}|\((?:{_FLAT})*+\))*+\)\n)++")
-_starts_anew = re.compile(r'[%}"]|(?!loc\b)[a-z]').match  # Or else the line before goes on.
 _ALIAS_NAME = token(r"[#!][\w$.-]+")
 _ALIGNMENT_BYTES = 4  # A resource blob starts with the alignment that it asks for.
 
@@ -35,13 +38,14 @@ class Parser(Scanner):
         super().__init__(text)
         self.locations: list[str] = []
         self.resources: dict[str, np.ndarray] = {}
-        self._forms: dict[tuple[str, ...], Form] = {}
 
     def file(self) -> list[Operation]:
         """The operations at the top level."""
         operations = []
-        while self.peek():
-            if found := self.match(_LOCATION_LINES):
+        while first := self.peek():
+            if first not in "#!{":
+                operations.append(self.operation())
+            elif found := self.match(_LOCATION_LINES):
                 self.locations.append(found[1])
             elif found := self.match(_ALIAS_NAME):
                 self._define_alias(found[1])
@@ -49,7 +53,7 @@ class Parser(Scanner):
                 self.separated(self._resource_entry)
                 self.expect("#-}")
             else:
-                operations.append(self._operation())
+                operations.append(self.operation())
         return operations
 
     def _define_alias(self, name: str) -> None:
@@ -80,17 +84,17 @@ class Parser(Scanner):
     def region(self, arguments: list[Argument] | None = None) -> Region:
         """`{ operations }`. Its arguments are given, or follow a block label."""
         self.expect("{")
-        if self.match(_BLOCK_LABEL):
+        if self.text.startswith("^", self.position) and self.match(_BLOCK_LABEL):
             arguments = self.arguments() if self.sees("(") else []
             self.expect(":")
+        return Region(arguments or [], self.operations())
+
+    def operations(self) -> list[Operation]:
+        """Those of a region, which it reads to its closing brace."""
         operations = []
-        while True:
-            if line := _SHORT_LINE.match(self.text, self.position):
-                operations.append(self._operation_on(line))
-            elif self.accept("}"):
-                return Region(arguments or [], operations)
-            else:
-                operations.append(self._operation())
+        while not self.accept("}"):
+            operations.append(self.operation())
+        return operations
 
     def function_body(self, arguments: list[Argument] | None = None) -> Region:
         """What hlite does not support is an error only in a function that is to run."""
@@ -102,29 +106,7 @@ class Parser(Scanner):
         self.bracketed()
         return Region(arguments or [], (), refusal)
 
-    def _operation_on(self, line: re.Match[str]) -> Operation:
-        """The common path: a line like an earlier one but for its names is not read again."""
-        body, _, location = line[1].rpartition(" loc(")
-        location = location[:-1]
-        if not (body and location[1:].isalnum()):
-            body, location = line[1], ""
-        parts = _SPLIT_AT_VALUES(body)
-        key, names = tuple(parts[::2]), parts[1::2]
-        form = self._forms.get(key)
-        if not form and not self.aliases and (form := plain.recall(key)):
-            self._forms[key] = form
-        if form and _starts_anew(self.text, line.end()):
-            self.position, count = line.end(), len(form.groups)
-            return Operation(form, names[:count], names[count:], line.start(), location)
-        operation = self._operation()
-        is_whole_line = self.position == line.end() and not operation.regions
-        if is_whole_line and operation.results + operation.operands == names:
-            self._forms[key] = operation.form
-            if not self.aliases:
-                plain.remember(key, operation.form)
-        return operation
-
-    def _operation(self) -> Operation:
+    def operation(self) -> Operation:
         position = self.position
         results, groups = [], []
         while found := self.match(_RESULT):
@@ -156,7 +138,13 @@ class Parser(Scanner):
             operation.regions = self.items("(", self.function_body if is_function else self.region)
         self.attributes(form)
         self.expect(":")
-        form.operand_types, form.result_types = read_function_type(self)
+        form.operand_types, form.result_types = self.function_type()
+
+    def function_type(self) -> FunctionType:
+        return read_function_type(self)
+
+    def types(self) -> list[Type]:
+        return self.separated(lambda: read_type(self))
 
     def value(self) -> str:
         """The name of a value, without its `%`."""
@@ -187,7 +175,7 @@ class Parser(Scanner):
             form.attributes.update(read_dictionary(self))
 
     def location(self) -> str:
-        if not self.sees("loc") or not _LOCATION_START.match(self.text, self.position):
+        if not _LOCATION_START.match(self.text, self.position):
             return ""
         if found := self.match(_LOCATION_ALIAS):
             return found[2]

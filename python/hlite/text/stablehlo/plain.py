@@ -1,127 +1,88 @@
-"""Shortcuts for text as MLIR prints it. Each gives None where the parser has to read on its own.
+"""Reads heads and lists of types as MLIR prints them, by splitting, and remembers each piece.
 
-Programs repeat a few kinds of line with other sizes, so what stands before a line's types is read
-once in a process. Most of a small program is such lines and the head of its function.
+Every function here gives None for any other text, valid or not, which the parser then reads itself.
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 
 from hlite.support.errors import Error
 from hlite.text.stablehlo.attributes import Attributes, read_dictionary
-from hlite.text.stablehlo.scanner import VALUE_NAME, Scanner, token
-from hlite.text.stablehlo.syntax import Argument, Form
-from hlite.text.stablehlo.types import FunctionType, Type, tensor_type
+from hlite.text.stablehlo.scanner import Scanner
+from hlite.text.stablehlo.syntax import Argument, Form, type_of
+from hlite.text.stablehlo.types import PLAIN_TENSOR, FunctionType, Type, tensor_type
 
-_TENSOR = r"tensor<(?:\d{1,30}x)*+(?:complex<\w++>|[a-z]\w++)>"
-_TENSORS = rf"{_TENSOR}(?:, {_TENSOR})*+"
-_tensors_in = re.compile(r"tensor<((?:\d++x)*+)(complex<\w++>|\w++)>").findall
-_SIGNATURE = re.compile(rf"\(((?:{_TENSORS})?)\) -> ({_TENSOR}|\({_TENSORS}\))|({_TENSORS})", re.A)
+_Piece = TypeVar("_Piece")
 
-_LOCATION = r"(?: loc\((#\w++|unknown)\))?"
-_ARGUMENT = rf"%([\w$.-]++): ({_TENSOR})(?: \{{[\w .,=:]*+\}})?{_LOCATION}"
-_RESULT = rf'({_TENSOR})(?: \{{jax\.result_info = "([^"\\\n]*+)"\}})?'
-_arguments_in, _results_in = re.compile(_ARGUMENT, re.A).findall, re.compile(_RESULT).findall
-_FUNCTION = token(
-    rf"(?:(?P<visibility>public|private) )?@(?P<name>[A-Za-z_][\w$.]*+)"
-    rf"\((?P<arguments>(?:{_ARGUMENT}(?:, |(?=\))))*+)\) -> "
-    rf"(?P<results>{_TENSOR}|\((?:{_RESULT}(?:, |(?=\))))++\)) (?=\{{\n)"
-)
-_RETURNED = token(rf"%({VALUE_NAME}(?:, %{VALUE_NAME})*+) : ({_TENSORS})(?=\n *+\}}| loc\()")
-_NUMBERS = token(r"\{[\w .,=:]{0,200}+\}")
-
-_MOST_KNOWN = 2048
-_known: dict[tuple, Form] = {}
+_LONGEST_PIECE = 400
+_match_tensor = re.compile(PLAIN_TENSOR, re.ASCII).fullmatch
+_match_argument = re.compile(
+    r'%([\w$.-]++): ([^ ]++)(?: \{[\w .=:]*+\})?(?: loc\((#\w++|unknown|"[^"\\]*+")\))?', re.ASCII
+).fullmatch
+_match_module = re.compile(r"module @([A-Za-z_][\w$.]*+) attributes (\{[\w .,=:]*+\})").fullmatch
+_match_function = re.compile(
+    r"func\.func (?:(public|private) )?@([A-Za-z_][\w$.]*+)\(((?:[^()]++|\([^()]*+\))*+)\) -> "
+    r"(?:\(([^()]++)\)|([^ (]++))",
+    re.ASCII,
+).fullmatch
+_match_result = re.compile(r'([^ ]++)(?: \{jax\.result_info = "([^"\\]*+)"\})?').fullmatch
 
 
-def _types(text: str) -> list[Type]:
-    return [tensor_type(*each) for each in _tensors_in(text)]
-
-
-@lru_cache(maxsize=1024)
-def _signature(text: str, count: int) -> tuple[list[Type] | None, list[Type]] | None:
-    """The types of the operands, if they are listed, and of `count` results."""
-    if not (found := _SIGNATURE.fullmatch(text)):
+def head(text: str) -> tuple[Form, list[Argument]] | None:
+    """What stands before the body of a function or a module, and the arguments that it names."""
+    if not (found := _match_function(text)):
+        return _module(text) if len(text) < _LONGEST_PIECE else None
+    visibility, name, listed, several, single = found.groups()
+    given, made = _each(_argument, listed), _each(_result, several or single)
+    if given is None or made is None:
         return None
-    try:
-        if found[3]:
-            return None, _types(text)[-count:]
-        return _types(found[1]), _types(found[2])
-    except Error:
-        return None
-
-
-def _split(line: tuple[str, ...]) -> tuple[tuple, str]:
-    head, _, types = line[-1].rpartition(" : ")
-    return (types[:1] == "(", head, *line[:-1]), types
-
-
-def recall(line: tuple[str, ...]) -> Form | None:
-    """`line` is the text between its values' names."""
-    head, text = _split(line)
-    if not (like := _known.get(head)):
-        return _known.get(line)
-    if not (types := _signature(text, sum(like.groups))):
-        return None
-    form = Form(like.name, like.groups)
-    form.attributes, (form.operand_types, form.result_types) = like.attributes, types
-    return form
-
-
-def remember(line: tuple[str, ...], form: Form) -> None:
-    if len(_known) >= _MOST_KNOWN:
-        _known.clear()
-    head, text = _split(line)
-    if form.name.endswith("constant"):  # Its type is a part of its value.
-        _known[line] = form
-    elif _signature(text, sum(form.groups)) == (form.operand_types, form.result_types):
-        _known[head] = form
-
-
-def function_head(scanner: Scanner, attributes: Attributes) -> list[Argument] | None:
-    """Reads up to a function's body into `attributes`, and gives its arguments."""
-    if not (found := _FUNCTION.match(scanner.text, scanner.position)):
-        return None
-    given, made = _arguments_in(found["arguments"]), _results_in(found["results"])
-    try:
-        arguments = [Argument(name, _tensor(text), location) for name, text, location in given]
-        results = [_tensor(text) for text, _ in made]
-    except Error:
-        return None
-    scanner.position = found.end()
-    attributes["sym_visibility"] = found["visibility"] or "public"
-    attributes["sym_name"] = found["name"]
-    attributes["function_type"] = FunctionType([each.type for each in arguments], results)
-    attributes["res_attrs"] = tuple(
-        [Attributes({"jax.result_info": name} if name else {}) for _, name in made]
+    result_types, of_results = zip(*made)
+    attributes = Attributes(
+        sym_visibility=visibility or "public",
+        sym_name=name,
+        function_type=FunctionType(list(map(type_of, given)), list(result_types)),
+        res_attrs=of_results,
     )
-    return arguments
+    return Form("func.func", (), attributes), given
+
+
+def types(text: str) -> list[Type] | None:
+    if ", " not in text and text and len(text) < _LONGEST_PIECE:
+        return [only] if (only := _tensor(text)) else None
+    return _each(_tensor, text)
+
+
+def function_type(text: str) -> FunctionType | None:
+    """`text` starts with its opening parenthesis."""
+    operands, _, results = text[1:].partition(") -> ")
+    if not results:
+        return None
+    given, made = (
+        types(operands),
+        types(results[1:-1] if results[0] + results[-1] == "()" else results),
+    )
+    return None if given is None or made is None else FunctionType(given, made)
+
+
+def arguments(text: str) -> list[Argument] | None:
+    return _each(_argument, text)
+
+
+def _each(read: Callable[[str], _Piece | None], text: str) -> list[_Piece] | None:
+    pieces = text.split(", ") if text else []
+    if len(text) > _LONGEST_PIECE and max(map(len, pieces)) > _LONGEST_PIECE:
+        return None
+    found = list(map(read, pieces))
+    return found if all(found) else None  # type: ignore[return-value]
 
 
 @lru_cache(maxsize=1024)
-def _tensor(text: str) -> Type:
-    return _types(text)[0]
-
-
-def returned(scanner: Scanner) -> tuple[list[str], list[Type]] | None:
-    """The names and the types that follow `return`."""
-    if not (found := _RETURNED.match(scanner.text, scanner.position)):
+def _module(text: str) -> tuple[Form, list[Argument]] | None:
+    if not (found := _match_module(text)) or (given := _dictionary(found[2])) is None:
         return None
-    try:
-        types = list(map(_tensor, found[3].split(", ")))
-    except Error:
-        return None
-    scanner.position = found.end()
-    return found[2].split(", %"), types
-
-
-def numbers(scanner: Scanner) -> Attributes | None:
-    """A short dictionary of numbers and words, which the caller must not change."""
-    found = _NUMBERS.match(scanner.text, scanner.position)
-    if not found or (attributes := _dictionary(found[1])) is None:
-        return None
-    scanner.position = found.end()
-    return attributes
+    return Form("builtin.module", (), Attributes({"sym_name": found[1], **given})), []
 
 
 @lru_cache(maxsize=64)
@@ -130,3 +91,25 @@ def _dictionary(text: str) -> Attributes | None:
         return read_dictionary(Scanner(text))
     except Error:
         return None
+
+
+@lru_cache(maxsize=1024)
+def _tensor(text: str) -> Type | None:
+    try:
+        return tensor_type(found[1], found[2]) if (found := _match_tensor(text)) else None
+    except Error:
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _argument(text: str) -> Argument | None:
+    if (found := _match_argument(text)) and (declared := _tensor(found[2])):
+        return Argument(found[1], declared, found[3] or "")
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _result(text: str) -> tuple[Type, Attributes] | None:
+    if (found := _match_result(text)) and (declared := _tensor(found[1])):
+        return declared, Attributes({} if found[2] is None else {"jax.result_info": found[2]})
+    return None

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hlite.support.errors import ParseError
-from hlite.text.stablehlo import plain
 from hlite.text.stablehlo.attributes import (
     Attributes,
     read_attribute,
@@ -22,7 +21,6 @@ from hlite.text.stablehlo.syntax import Argument, Form, Operation
 from hlite.text.stablehlo.types import (
     FunctionType,
     Type,
-    read_function_type,
     read_type,
     read_types,
     sees_function_type,
@@ -114,9 +112,9 @@ def _signature(parser: Parser, form: Form) -> None:
     parser.attributes(form)
     parser.expect(":")
     if sees_function_type(parser):
-        form.operand_types, form.result_types = read_function_type(parser)
+        form.operand_types, form.result_types = parser.function_type()
         return
-    types = parser.separated(lambda: read_type(parser))
+    types = parser.types()
     if parser.accept("->"):
         form.operand_types, form.result_types = types, read_types(parser)
     else:
@@ -125,8 +123,7 @@ def _signature(parser: Parser, form: Form) -> None:
 
 def _keyword_attributes(parser: Parser, form: Form) -> None:
     if parser.accept("attributes"):
-        known = plain.numbers(parser)
-        form.attributes.update(read_dictionary(parser) if known is None else known)
+        form.attributes.update(read_dictionary(parser))
 
 
 def _module(parser: Parser, operation: Operation) -> None:
@@ -144,9 +141,6 @@ def _function(parser: Parser, operation: Operation) -> None:
         return declared
 
     attributes = operation.form.attributes
-    if (arguments := plain.function_head(parser, attributes)) is not None:
-        operation.regions = [parser.function_body(arguments)]
-        return
     of_results: list[Attributes] = []
     if visibility := parser.match(_VISIBILITY):
         attributes["sym_visibility"] = visibility[1]
@@ -163,15 +157,12 @@ def _function(parser: Parser, operation: Operation) -> None:
 
 
 def _return(parser: Parser, operation: Operation) -> None:
-    if listed := plain.returned(parser):
-        operation.operands, operation.form.operand_types = listed
-        return
     parser.attributes(operation.form)
     if parser.sees("%"):
         operation.operands = parser.separated(parser.value)
         parser.attributes(operation.form)
         parser.expect(":")
-        operation.form.operand_types = parser.separated(lambda: read_type(parser))
+        operation.form.operand_types = parser.types()
 
 
 def _mesh(parser: Parser, operation: Operation) -> None:
@@ -312,7 +303,7 @@ def _while(parser: Parser, operation: Operation) -> None:
     form, variables = operation.form, parser.items("(", variable)
     operation.operands = [initial for _, initial in variables]
     if parser.accept(":"):
-        form.result_types = parser.separated(lambda: read_type(parser))
+        form.result_types = parser.types()
     form.operand_types = form.result_types
     _keyword_attributes(parser, form)
     arguments = [Argument(name, each) for (name, _), each in zip(variables, form.result_types)]

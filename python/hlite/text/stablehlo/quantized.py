@@ -50,9 +50,7 @@ def _expressed(declared: Type) -> Type:
 
 
 def _form(name: str, groups: Sequence[int], results: Sequence[Type], given: Attributes) -> Form:
-    form = Form(name, groups)
-    form.attributes, form.result_types = given, results
-    return form
+    return Form(name, groups, given, None, results)
 
 
 class _Rewriter:

@@ -10,7 +10,6 @@ _Item = TypeVar("_Item")
 
 SPACE = r"\s*+(?://[^\n]*+\s*+)*+"
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
-VALUE_NAME = r"[\w$.-]++(?:#\d++)?"
 
 _skip_space: Any = re.compile(SPACE).match  # It always matches.
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
@@ -29,7 +28,7 @@ def token(pattern: str) -> re.Pattern[str]:
 _WORD = token(r"[A-Za-z_][\w$.]*+")
 _STRING = token(STRING)
 _INTEGER = token(r"-?\d{1,30}+")
-_ALIAS_USE = token(r"[#!][\w$-]++(?![.<])")
+ALIAS_USE = token(r"[#!][\w$-]++(?![.<])")
 
 
 def unquote(quoted: str) -> str:
@@ -63,7 +62,7 @@ class Scanner:
     def __init__(self, text: str) -> None:
         self.text = text
         self.aliases: dict[str, Alias] = {}
-        self.move_to(0)
+        self.position = _skip_space(text).end()
 
     def move_to(self, position: int) -> None:
         self.position = _skip_space(self.text, position).end()
@@ -110,7 +109,7 @@ class Scanner:
 
     def alias(self) -> Alias | None:
         """Takes the name here if it is one of `aliases`."""
-        found = _ALIAS_USE.match(self.text, self.position)
+        found = ALIAS_USE.match(self.text, self.position)
         if not found or found[1] not in self.aliases:
             return None
         self.position = found.end()

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from hlite.ir import Computation, Instruction, Op, Shape, ops
+from hlite.ir import Computation, Instruction, Metadata, Op, Shape, ops
 from hlite.support.errors import ParseError
 from hlite.text.stablehlo.static_values import StaticValues
 
-_UNBOUND = ops.Tuple()  # Stands in for an input's op until the region's parameters are settled.
+_TUPLE = ops.Tuple()
+_UNBOUND = _TUPLE  # Stands in for an input's op until the region's parameters are settled.
 _COPIED_LENGTH = 4  # A constant and this many ops on it are repeated in a region, not captured.
+
+element_op = lru_cache(maxsize=1024)(ops.GetTupleElement)
+_parameter_op = lru_cache(maxsize=1024)(ops.Parameter)
 
 
 class Scope(dict[str, Instruction]):
@@ -20,7 +25,6 @@ class Scope(dict[str, Instruction]):
     """
 
     def __init__(self, outer: Scope | None, static_values: StaticValues | None) -> None:
-        super().__init__()
         self._outer = outer
         self._static_values = static_values
         self.inputs: list[Instruction] = []
@@ -56,9 +60,9 @@ class Scope(dict[str, Instruction]):
             self.captures[outer] = Instruction(_UNBOUND, (), outer.shape, outer.name)
         return self.captures[outer]
 
-    def add_input(self, name: str, shape: Shape) -> Instruction:
-        self.inputs.append(Instruction(_UNBOUND, (), shape, name))
-        return self.inputs[-1]
+    def add_input(self, name: str, shape: Shape, metadata: Metadata | None) -> Instruction:
+        self.inputs.append(value := Instruction(_UNBOUND, (), shape, name, None, metadata))
+        return value
 
     def add(self, op: Op, operands: Sequence[Instruction], shape: Shape, name: str) -> Instruction:
         self.instructions.append(Instruction(op, tuple(operands), shape, name))
@@ -66,7 +70,7 @@ class Scope(dict[str, Instruction]):
 
     def add_tuple(self, elements: Sequence[Instruction]) -> Instruction:
         shape = Shape.tuple_of([element.shape for element in elements])
-        return self.add(ops.Tuple(), elements, shape, "tuple.results")
+        return self.add(_TUPLE, elements, shape, "tuple.results")
 
     def root(self) -> Instruction:
         """The region's one result, or a tuple of any other number."""
@@ -75,7 +79,7 @@ class Scope(dict[str, Instruction]):
     def computation(self, name: str) -> Computation:
         """The region with a parameter for each input. It must have captured nothing."""
         for index, each in enumerate(self.inputs):
-            each.op = ops.Parameter(index, each.shape)
+            each.op = _parameter_op(index, each.shape)
         root = self.root()
         return Computation(name, self.inputs + self.instructions, self.inputs, root)
 
@@ -87,7 +91,7 @@ class Scope(dict[str, Instruction]):
         shape = Shape.tuple_of([element.shape for element in elements])
         state = Instruction(ops.Parameter(0, shape), (), shape, "parameter.state")
         for index, element in enumerate(elements):
-            element.op, element.operands = ops.GetTupleElement(index), (state,)
+            element.op, element.operands = element_op(index), (state,)
         return Computation(name, [state, *elements, *self.instructions], [state], root)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from hlite.ir import Computation, Instruction, Metadata, Op, Shape, infer_shape, ops
+from hlite.ir import Computation, Instruction, Metadata, Op, Shape, infer_shape
 from hlite.support.errors import ParseError, ShapeError, UnsupportedError
-from hlite.text.stablehlo.scope import Scope
-from hlite.text.stablehlo.syntax import Operation, Region
+from hlite.text.stablehlo.scope import Scope, element_op
+from hlite.text.stablehlo.syntax import Chain, Operation, Region
 from hlite.text.stablehlo.types import ForeignType, Type, check_types
 
 if TYPE_CHECKING:
@@ -17,12 +18,15 @@ if TYPE_CHECKING:
 Results = Instruction | Sequence[Instruction]
 """A rule's results. One tuple may stand for any number of them but one."""
 
+shape_of = attrgetter("shape")
+
 
 class Site:
     """A rule reads the operands and attributes here, and emits the instructions they mean.
 
     What it emits is reused for like operations, unless it clears `is_repeatable`: it must if it
-    looked at more of an operand than its shape.
+    looked at more of an operand than its shape. Unless it asks for `converter`, that goes for the
+    operations of other modules too.
     """
 
     def __init__(
@@ -33,21 +37,27 @@ class Site:
         operands: tuple[Instruction, ...],
         metadata: Metadata | None,
     ) -> None:
-        self.converter = converter
-        self.name = operation.form.name
-        self.attributes = operation.form.attributes
-        self.result_types = operation.form.result_types
+        form = operation.form
+        self.name = form.name
+        self.attributes = form.attributes
+        self.result_types = form.result_types
         self.operands = operands
-        self.is_repeatable = True
+        self.is_repeatable = self.fits_any_module = True
+        self._converter = converter
         self._scope = scope
         self._operation = operation
         self._metadata = metadata
         self._emitted: list[Instruction] = []
-        for result in self.result_types:
+        for result in form.result_types:
             if type(result) is ForeignType:
                 raise result.refusal()
-        if (declared := operation.form.operand_types) is not None:
-            check_types([operand.shape for operand in operands], declared, "operand")
+        if form.operand_types is not None:
+            check_types(list(map(shape_of, operands)), form.operand_types, "operand")
+
+    @property
+    def converter(self) -> Converter:
+        self.fits_any_module = False
+        return self._converter
 
     def take(self, count: int) -> tuple[Instruction, ...]:
         """The operands, of which there must be `count`."""
@@ -90,10 +100,10 @@ class Site:
         return self.sizes(sizes)
 
     def emit(self, op: Op, *operands: Instruction) -> Instruction:
-        shape = infer_shape(op, [operand.shape for operand in operands])
-        label = (self._operation.results or [str(self._operation.position)])[0]
-        value = self._scope.add(op, operands, shape, f"{op.opcode}.{label}.{len(self._emitted)}")
-        value.metadata = self._metadata
+        shape, names = infer_shape(op, list(map(shape_of, operands))), self._operation.results
+        name = f"{op.opcode}.{names[0] if names else self._operation.position}.{len(self._emitted)}"
+        value = Instruction(op, operands, shape, name, None, self._metadata)
+        self._scope.instructions.append(value)
         self._emitted.append(value)
         return value
 
@@ -103,12 +113,12 @@ class Site:
 
     def unpack(self, value: Instruction, count: int) -> list[Instruction]:
         """The first `count` elements of a tuple."""
-        shapes = value.shape.elements[:count]
-        elements = []
-        for index, shape in enumerate(shapes):  # `emit` would take time for each element.
-            name = f"{value.name}.{index}"
-            elements.append(self._scope.add(ops.GetTupleElement(index), (value,), shape, name))
-            elements[-1].metadata = self._metadata
+        name, metadata, operands = value.name, self._metadata, (value,)
+        elements = [  # `emit` would take time for each element.
+            Instruction(element_op(index), operands, shape, f"{name}.{index}", None, metadata)
+            for index, shape in enumerate(value.shape.elements[:count])
+        ]
+        self._scope.instructions += elements
         self._emitted += elements
         return elements
 
@@ -144,37 +154,44 @@ class Site:
 
     def define(self, results: Results) -> None:
         """Checks the rule's results against their declared types, and gives them their names."""
-        declared, groups = self.result_types, self._operation.form.groups
+        declared, operation = self.result_types, self._operation
+        groups = operation.form.groups
         if isinstance(results, Instruction):
+            if groups == [1] and len(declared) == 1 and results.shape is declared[0]:
+                self._name(operation.results[0], results, declared[0], results in self._emitted)
+                return
             is_packed = len(declared) != 1 and results.shape.is_tuple
             results = self.unpack(results, len(results.shape.elements)) if is_packed else [results]
-        check_types([result.shape for result in results], declared, f"{self.name}: result")
+        check_types(list(map(shape_of, results)), declared, f"{self.name}: result")
         if groups and sum(groups) != len(results):
             raise ParseError(f"{self.name} has {len(results)} result(s), not {sum(groups)}")
         emitted = set(self._emitted)
         names = [
             f"{name}#{index}" if index else name
-            for name, count in zip(self._operation.results, groups)
+            for name, count in zip(operation.results, groups)
             for index in range(count)
         ]
         for name, result, own in zip(names, results, declared):
-            if name in self._scope:
-                raise ParseError(f"%{name} is defined twice")
-            self._scope[name] = result
-            if result in emitted:
-                label = name.replace("#", "_")
-                result.name = label if name[0].isalpha() else f"{result.opcode}.{label}"
-                if isinstance(own, Shape):
-                    result.shape = own  # It may mark axes as bounded.
+            self._name(name, result, own, result in emitted)
 
-    def chain(self, operands: tuple[Instruction, ...]) -> list[tuple[Op, Shape]] | None:
+    def _name(self, name: str, result: Instruction, declared: Type, is_new: bool) -> None:
+        if name in self._scope:
+            raise ParseError(f"%{name} is defined twice")
+        self._scope[name] = result
+        if is_new:
+            label = name.replace("#", "_")
+            result.name = label if name[0].isalpha() else f"{result.op.opcode}.{label}"
+            if isinstance(declared, Shape):
+                result.shape = declared  # It may mark axes as bounded.
+
+    def chain(self, operands: tuple[Instruction, ...]) -> Chain | None:
         """The emitted ops and shapes, if they lead in one line from `operands` to the result."""
-        if self._operation.regions or list(self._operation.form.groups) != [1]:
+        operation, chain = self._operation, []
+        if operation.regions or operation.form.groups != [1]:
             return None
         for value in self._emitted:
             if value.operands != operands:
                 return None
+            chain.append((value.op, value.shape))
             operands = (value,)
-        if operands != (self._scope[self._operation.results[0]],):
-            return None
-        return [(value.op, value.shape) for value in self._emitted]
+        return chain if operands == (self._scope[operation.results[0]],) else None

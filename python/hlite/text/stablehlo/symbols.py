@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from hlite.support.errors import ArgumentError, ParseError
+from hlite.support.errors import ArgumentError, Error, ParseError
 from hlite.text.entries import advice, no_such_entry
 from hlite.text.scanner import Scanner
 from hlite.text.stablehlo.attributes import Attributes
@@ -30,7 +30,7 @@ def read_symbols(operations: Sequence[Operation], source: Scanner) -> list[Symbo
     for symbols, body in zip(found, bodies):
         for operation in body:
             kind, attributes = operation.form.name, operation.form.attributes
-            with source.blaming(operation.position):
+            try:
                 if kind == "builtin.module":
                     found.append(Symbols(attributes, operation.position, symbols.depth + 1, {}, {}))
                     bodies.append([op for each in operation.regions for op in each.operations])
@@ -42,30 +42,30 @@ def read_symbols(operations: Sequence[Operation], source: Scanner) -> list[Symbo
                     if len(operation.regions) > 1:
                         raise ParseError(f"@{name} has more than one region")
                     symbols.functions[name] = operation
+            except Error as error:
+                raise source.place(error, operation.position) from None
     return found
 
 
-def has_body(function: Operation) -> bool:
-    return any(region.operations or region.refusal for region in function.regions)
+def has_body(function: Operation | None) -> bool:
+    regions = function and function.regions
+    return bool(regions and (regions[0].operations or regions[0].refusal))
 
 
 def choose_entry(modules: Sequence[Symbols], entry: str | None) -> tuple[Symbols, str]:
     """The outermost function called `entry`. By default: @main, the one public one, or the only."""
-    defined = [
-        (symbols, name)
-        for symbols in modules
-        for name, function in symbols.functions.items()
-        if has_body(function)
-    ]
-    if not defined:
-        raise ParseError("the text defines no function with a body")
     wanted = "main" if entry is None else entry.removeprefix("@").replace("::@", "::")
-    found = [(own, name) for own, name in defined if wanted in (name, own.qualified(name))]
+    if "::" in wanted:
+        found = [(own, x) for own, x in _defined(modules) if wanted in (x, own.qualified(x))]
+    else:
+        found = [(own, wanted) for own in modules if has_body(own.functions.get(wanted))]
     if len(found) > 1 and found[0][0].depth == found[1][0].depth:
         fix = advice(own.qualified(name) for own, name in found)
         raise ArgumentError(f"{len(found)} modules define @{wanted}", fix=fix)
     if found:
         return found[0]
+    if not (defined := _defined(modules)):
+        raise ParseError("the text defines no function with a body")
     if entry is not None:
         raise no_such_entry(entry, [name for _, name in defined])
     public = [
@@ -77,3 +77,7 @@ def choose_entry(modules: Sequence[Symbols], entry: str | None) -> tuple[Symbols
         fix = advice(name for _, name in found)
         raise ParseError(f"the text has {len(found)} functions to run, and none is @main", fix=fix)
     return found[0]
+
+
+def _defined(modules: Sequence[Symbols]) -> list[tuple[Symbols, str]]:
+    return [(own, name) for own in modules for name, x in own.functions.items() if has_body(x)]

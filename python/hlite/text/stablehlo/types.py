@@ -64,16 +64,18 @@ class FunctionType(NamedTuple):
 SCALAR_TYPE = r"(?:[su]?i\d++|index|[bt]?f\d\w*+)\b"
 
 _SPELLINGS = {"i1": PRED, "index": S64, "complex<f32>": C64, "complex<f64>": C128}
-_SIZES = r"(?:(?:\d{1,30}|\?)x)*+"
-_PLAIN_TENSOR = token(rf"tensor<({_SIZES})(complex<\w+>|[a-z]\w++)>")
-_PLAIN_TENSORS = re.compile(rf"tensor<({_SIZES})(\w++)>")
-_SIMPLE = r"tensor<(?:\d{1,30}x)*+[a-z]\w++>"
-_PLAIN_FUNCTION = token(rf"\({_SIMPLE}(?:, {_SIMPLE})*+\) -> {_SIMPLE}")
+PLAIN_TENSOR = r"tensor<((?:(?:\d{1,30}+|\?)x)*+)(complex<\w++>|[a-z]\w++)>"
+_PLAIN_TENSOR = token(PLAIN_TENSOR)
 _SIZE = token(rf"(\d{{1,30}}|[?*]){SPACE}x")
 _NAME = token(rf"{SCALAR_TYPE}|(?:complex|none|vector)\b|!\w++\.[\w$.]++")
 _KEYWORD = token(r"(?:tensor|memref|tuple)\b|!(?:stablehlo|mhlo)\.(?:token|future)\b")
 _ENCODING = token(r"#(?:stablehlo|mhlo)\.(?:bounds|type_extensions)\b")
+_ONLY_SHAPE = frozenset([Shape])
 _BOUND = token(r"\d{1,30}+|\?")
+
+
+def are_shapes(types: Sequence[Type]) -> bool:
+    return _ONLY_SHAPE.issuperset(map(type, types))
 
 
 def check_types(shapes: Sequence[Shape], declared: Sequence[Type], role: str) -> None:
@@ -117,6 +119,8 @@ def tensor_type(sizes: str, element: str, bounds: tuple[str, ...] = ()) -> Type:
         ):
             return ForeignType(f"tensor<{sizes}{element}>")
         raise ParseError(f"unknown element type {element[:80]!r}")
+    if not (bounds or "?" in sizes or "*" in sizes):
+        return Shape(dtype, map(int, sizes.split("x")[:-1]))
     if sizes == "*x":
         return OpenType(dtype, None)
     if "*" in sizes:
@@ -243,10 +247,6 @@ def sees_function_type(scanner: Scanner) -> bool:
 
 def read_function_type(scanner: Scanner) -> FunctionType:
     """`(operands) -> results`."""
-    if found := _PLAIN_FUNCTION.match(scanner.text, scanner.position):
-        *operands, result = [tensor_type(*each) for each in _PLAIN_TENSORS.findall(found[1])]
-        scanner.position = found.end()
-        return FunctionType(operands, [result])
     if sees_function_type(scanner) and (alias := scanner.alias()):
         return alias.value
     operands = scanner.items("(", lambda: read_type(scanner))
