@@ -43,22 +43,18 @@ class Executable:
         self._settings = settings
         self._result_tree = result_tree(module, settings.structured)
         if program is None:
-            from hlite.api.pipeline import compile_program, for_device
+            from hlite.api.pipeline import compile_program
 
-            program = compile_program(module, for_device(module, settings))
+            program = compile_program(module, settings)
         self._run, self._result_shape = program
         count = len(self._result_shape.elements) if self._result_shape.is_tuple else 1
         if self._result_tree and count != len(module.result_types):
             raise UnsupportedError(f"the results, {self._result_shape}, do not fit their pytree")
-        self._parameters = {
-            position: _parameter(module, position, shape)
-            for position, shape in enumerate(module.parameter_types)
-            if position not in settings.weights and isinstance(shape, Shape)
-        }
         # Plain arrays go straight to the core, which checks them and declines any that need work.
-        self._takes_arrays = all(
-            p.shape.is_array and not p.shape.dynamic for p in self._parameters.values()
-        )
+        self._takes_arrays = True
+        for position, shape in enumerate(module.parameter_types):
+            if position not in settings.weights and isinstance(shape, Shape):
+                self._takes_arrays &= shape.is_array and not shape.dynamic
         is_flat = self._result_shape.depth == 1 and not self._result_shape.is_dynamic
         self._returns_flat_tuple = is_flat and self._result_tree is None
 
@@ -74,6 +70,14 @@ class Executable:
     @cached_property
     def _interface(self) -> Interface:
         return Interface(self.module, self._settings.weights)
+
+    @cached_property
+    def _parameters(self) -> dict[int, Instruction]:
+        return {
+            position: _parameter(self.module, position, shape)
+            for position, shape in enumerate(self.module.parameter_types)
+            if position not in self._settings.weights and isinstance(shape, Shape)
+        }
 
     def _arrays_of(
         self,
@@ -244,8 +248,9 @@ def compile(
     """
 
     def settings_with(threads: int | None) -> Settings:
-        settings = make_settings(module, True, device, threads, timeout, donate, custom_calls)
-        return settings._replace(tf32=bool(tf32), structured=structured)
+        return make_settings(
+            module, True, device, threads, timeout, donate, custom_calls, bool(tf32), structured
+        )
 
     if communicator is not None:
         from hlite.api.replicas import compile_on_communicator
@@ -277,8 +282,10 @@ def evaluate(
     module = as_module(target, substitutions)
     if substitutions:
         check_count(len(module.entry.parameters) - len(substitutions), len(arguments))
-    settings = make_settings(module, False, "cpu", threads, timeout, (), custom_calls)
-    settings = settings._replace(structured=structured and not literals)
+    structured = structured and not literals
+    settings = make_settings(
+        module, False, "cpu", threads, timeout, (), custom_calls, structured=structured
+    )
     result = make_executable(module, settings)(*arguments, *substitutions.values())
     if not literals:
         return result
@@ -303,6 +310,8 @@ def make_settings(
     timeout: float | None,
     donate: Iterable[int | str],
     custom_calls: Mapping[str, Handler] | None,
+    tf32: bool = False,
+    structured: bool | None = None,
 ) -> Settings:
     if not isinstance(module, Module):
         raise ArgumentError(
@@ -311,12 +320,14 @@ def make_settings(
         )
     if device not in ("cpu", "cuda"):
         raise UnsupportedError(f"there is no device {device!r}", fix='use "cpu" or "cuda"')
-    threads = min(default_threads(), _MOST_THREADS) if threads is None else threads
-    if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
+    if threads is None:
+        threads = min(default_threads(), _MOST_THREADS)
+    elif not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
         raise ArgumentError(f"threads is {threads!r}, not a whole number from 1 to {_MOST_THREADS}")
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise ArgumentError(f"timeout is {timeout!r}, not a positive number of seconds")
-    keys = [donate] if isinstance(donate, int | str) else donate
-    donated = positions_of(module, keys)
-    handlers = dict(custom_calls or {})
-    return Settings(optimize, device, int(threads), timeout or math.inf, donated, handlers, {})
+    donated = positions_of(module, [donate] if isinstance(donate, (int, str)) else donate)
+    limit, handlers = timeout or math.inf, dict(custom_calls or {})
+    return Settings(
+        optimize, device, int(threads), limit, donated, handlers, {}, tf32, None, structured
+    )

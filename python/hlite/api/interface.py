@@ -196,13 +196,12 @@ def position_of(module: Module, key: Any) -> int:
 
 def positions_of(module: Module, keys: Iterable[int | str]) -> frozenset[int]:
     """A name may stand for a whole subtree."""
-    return frozenset(
-        position
-        for key in keys
-        for position in (
+    positions: list[int] = []
+    for key in keys:
+        positions += (
             module.names.subtree(key) if isinstance(key, str) else [position_of(module, key)]
         )
-    )
+    return frozenset(positions)
 
 
 def result_tree(module: Module, structured: bool | None) -> Tree | None:

@@ -1,8 +1,7 @@
 """The stages between a module and a loaded plan."""
 
 import math
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from hlite.api.settings import Program, Settings
@@ -10,13 +9,13 @@ from hlite.cpu.plan import LOWERING, encode, load_plan
 from hlite.cpu.regions import kernel_function, run_region
 from hlite.host.functions import COLLECTIVES, ON_CPU
 from hlite.host.handlers import Handler
-from hlite.ir import Module, Shape
+from hlite.ir import Computation, Instruction, Module, Shape, ops
 from hlite.lower.regions import Options
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
 from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
-from hlite.passes.encodings import Weight, decoding_module, with_weights
+from hlite.passes.encodings import Weight
 from hlite.passes.flatten import flatten
 from hlite.passes.layouts import put_features_last
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
@@ -34,6 +33,8 @@ _OP_BY_OP = Options(optimize=False)
 
 def donated_arrays(module: Module, settings: Settings) -> frozenset[int]:
     """The positions of the donated arrays among the flattened arguments of a call."""
+    if not settings.donated:
+        return settings.donated
     owners = [
         position
         for position, parameter in enumerate(module.entry.parameters)
@@ -48,14 +49,11 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         from hlite.host.collectives.partitioning import check_partitioned
 
         check_partitioned(module, settings.transport.size if settings.transport else 1)
-    entry, fixed = module.entry, {at: weight.arrays for at, weight in settings.weights.items()}
-    if any(weight.encoding for weight in settings.weights.values()):
-        entry, fixed = with_weights(module, settings.weights).entry, {}
     region = flatten(
-        entry,
+        module.entry,
         run_region if settings.optimize else None,
         handled_targets=settings.custom_calls,
-        fixed=fixed,
+        fixed=settings.weights,
         as_written=not settings.optimize,
         revisions=revisions_for if settings.device == "cuda" else cpu_revisions_for,
         keeps=needs_no_decomposing if settings.optimize and settings.device == "cpu" else None,
@@ -74,7 +72,7 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
 
 def compile_program(module: Module, settings: Settings) -> Program:
     static, result_shape = pad_dynamic_shapes(module)
-    return Program(build_program(static, settings).run, result_shape)
+    return Program(build_program(static, for_device(module, settings)).run, result_shape)
 
 
 def build_program(module: Module, settings: Settings) -> Any:
@@ -99,15 +97,23 @@ def load_schedule(
 
 
 def handlers_for(module: Module, settings: Settings) -> dict[str, Handler]:
-    process = cache(lambda: _join_grid(module, settings))
-    return {**settings.custom_calls, COLLECTIVES: lambda each: process().routine(each)}
+    joined: list[Process] = []
+
+    def routine(collective: Instruction) -> Callable[..., None]:
+        if not joined:
+            joined.append(_join_grid(module, settings))
+        return joined[0].routine(collective)
+
+    return {**settings.custom_calls, COLLECTIVES: routine}
 
 
 def decoded(weight: Weight, shape: Shape) -> Weight:
     if weight.encoding is None:
         return weight
     plain = Settings(True, "cpu", default_threads(), math.inf, frozenset(), {}, {})
-    return Weight(build_program(decoding_module(weight, shape), plain).run(()))
+    parameter = Instruction(ops.Parameter(0, shape), (), shape)
+    identity = Module("decode", Computation("decode", [parameter], [parameter], parameter))
+    return Weight(build_program(identity, plain._replace(weights={0: weight})).run(()))
 
 
 def for_device(module: Module, settings: Settings) -> Settings:

@@ -32,7 +32,7 @@ def _run_costs() -> ScalarCosts | None:
 
 
 def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
-    if type(value.op) is not ops.Dot:
+    if type(value.op) is not ops.Dot or type(value.operands[0].op) is not ops.Convert:
         return value.operands
     from hlite.cpu.kernels.contraction import dot_operands
 

@@ -18,11 +18,11 @@ from hlite.cpu.kernels.registry import encoder
 from hlite.cpu.kernels.runs import program_record
 from hlite.cpu.scalar.machine import machine_for
 from hlite.ir import S64, Instruction, Op, Shape, ops
-from hlite.ir.flat import Region, nested_regions
+from hlite.ir.flat import Region, every_region, nested_regions
 from hlite.kernel.scalar.arrays import Array
 from hlite.kernel.scalar.programs import translate_run
 from hlite.kernel.scalar.translator import Translator
-from hlite.lower.runs import Run, every_region
+from hlite.lower.runs import Run
 from hlite.lower.steps import Kernel
 from hlite.plan.schema import scalar
 

@@ -21,7 +21,7 @@ def copy_graph(
     copies: dict[Instruction, Any] = dict(given)
     for each in instructions:
         if each not in copies:
-            copies[each] = copy(each, [copies.get(operand, operand) for operand in each.operands])
+            copies[each] = copy(each, list(map(copies.get, each.operands, each.operands)))
     return copies
 
 

@@ -66,3 +66,13 @@ def nested_regions(op: Op) -> tuple[Region, ...]:
     if type(op) is Loop:
         return (op.body,) if op.condition is None else (op.condition, op.body)
     return op.branches if type(op) is Switch else ()
+
+
+def every_region(top: Region) -> list[Region]:
+    """It, and those within it at any depth. Each comes before those within it."""
+    regions = [top]
+    for region in regions:
+        for each in region.instructions:
+            if each.shape.is_tuple:
+                regions += nested_regions(each.op)
+    return regions

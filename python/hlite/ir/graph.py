@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hlite.ir.calling import Calling
@@ -26,20 +27,22 @@ def post_order(roots: Iterable[_Node], inputs: Callable[[_Node], Iterable[_Node]
     """Every node that `roots` reach in an acyclic graph, each after its inputs."""
     order: list[_Node] = []
     seen: set[_Node] = set()
-    path: list[_Node] = []
-    pending = [iter(roots)]
-    while pending:
-        for node in pending[-1]:
+    path: list[tuple[_Node, Iterator[_Node]]] = []
+    pending = iter(roots)
+    while True:
+        for node in pending:
             if node not in seen:
                 seen.add(node)
-                path.append(node)
-                pending.append(iter(inputs(node)))
-                break
+                if following := inputs(node):
+                    path.append((node, pending))
+                    pending = iter(following)
+                    break
+                order.append(node)
         else:
-            pending.pop()
-            if path:
-                order.append(path.pop())
-    return order
+            if not path:
+                return order
+            node, pending = path.pop()
+            order.append(node)
 
 
 class Instruction:
@@ -95,22 +98,33 @@ class Computation:
         self.instructions = instructions
         self.parameters = tuple(parameters)
         self.root = root
-        self.callees: tuple[Computation, ...] = tuple(
-            {callee: None for each in instructions for callee in each.op.computations}
-        )
-        self.depth: int = 1 + max([callee.depth for callee in self.callees], default=0)
+        self.callees: tuple[Computation, ...] = ()
+        self.depth = 1
+        for each in instructions:
+            if each.op.computations:
+                self._note_callees()
+                break
+
+    def _note_callees(self) -> None:
+        called = [callee for each in self.instructions for callee in each.op.computations]
+        self.callees = tuple(dict.fromkeys(called))
+        self.depth += max([callee.depth for callee in self.callees])
         if self.depth > limits.MAX_CALL_DEPTH:
             raise LimitError(f"computations nest deeper than the limit of {limits.MAX_CALL_DEPTH}")
 
     @staticmethod
     def from_root(name: str, parameters: Sequence[Instruction], root: Instruction) -> Computation:
         """The computation of `parameters` and whatever `root` depends on."""
-        instructions = post_order([*parameters, root], lambda each: each.operands)
+        instructions = post_order([*parameters, root], attrgetter("operands"))
         return Computation(name, instructions, parameters, root)
 
     @property
     def parameter_shapes(self) -> tuple[Shape, ...]:
-        return tuple(parameter.shape for parameter in self.parameters)
+        return tuple([parameter.shape for parameter in self.parameters])
+
+    def with_callees(self) -> list[Computation]:
+        """Every computation that it reaches, each after those it calls, and then itself."""
+        return post_order([self], attrgetter("callees")) if self.callees else [self]
 
     def __getitem__(self, name: str) -> Instruction:
         """The instruction called `name`."""
@@ -158,7 +172,7 @@ class Module:
         self.replica_count = replica_count
         self.partition_count = partition_count
         self.needs_partitioning = needs_partitioning  # It describes a mesh, not one device.
-        self.parameter_names = tuple(parameter_names or (p.name for p in entry.parameters))
+        self.parameter_names = tuple(parameter_names or [p.name for p in entry.parameters])
         self.dynamic_bindings = tuple(dynamic_bindings)
 
     @property
@@ -183,7 +197,7 @@ class Module:
     @property
     def computations(self) -> list[Computation]:
         """Every computation, each after those it calls; the entry is last."""
-        return post_order([self.entry], lambda computation: computation.callees)
+        return self.entry.with_callees()
 
     def with_entry(self, entry: Computation) -> Module:
         """This module around another entry computation that takes the same parameters."""

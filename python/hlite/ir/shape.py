@@ -35,6 +35,7 @@ class Shape:
         "is_dynamic",
         "is_tuple",
         "leaf_count",
+        "nbytes",
         "rank",
         "size",
     )
@@ -44,6 +45,7 @@ class Shape:
     elements: tuple[Shape, ...]
     rank: int
     size: int
+    nbytes: int  # That an array takes in memory.
     is_array: bool
     is_dynamic: bool
     is_tuple: bool
@@ -71,11 +73,6 @@ class Shape:
     def static(self) -> Shape:
         return self._static or self
 
-    @property
-    def nbytes(self) -> int:
-        """Bytes that an array takes in memory."""
-        return self.size * self.dtype.itemsize
-
     def with_dims(self, dims: Iterable[int]) -> Shape:
         return Shape(self.dtype, dims)
 
@@ -86,6 +83,8 @@ class Shape:
         """Everything in this shape that is not a tuple, depth first."""
         if not self.is_tuple:
             return [self]
+        if self.depth == 1:
+            return list(self.elements)
         return [leaf for element in self.elements for leaf in element.leaves()]
 
     def __repr__(self) -> str:
@@ -98,20 +97,27 @@ class Shape:
         return Shape, (self.dtype, self.dims, self.dynamic, self.elements)
 
 
+class _Entry(weakref.ref[Shape]):
+    __slots__ = ("key",)
+    key: tuple
+
+
 def _intern(key: tuple) -> Shape:
     shape = _create(*key)
-
-    def forget(reference: weakref.ref[Shape]) -> None:
-        with _interning:
-            if _interned.get(key) is reference:
-                del _interned[key]
-
+    entry = _Entry(shape, _forget)
+    entry.key = key
     with _interning:
-        reference = _interned.get(key)
-        if winner := reference and reference():
-            return winner
-        _interned[key] = weakref.ref(shape, forget)
+        if (earlier := _interned.setdefault(key, entry)) is not entry:
+            if winner := earlier():
+                return winner
+            _interned[key] = entry
     return shape
+
+
+def _forget(entry: _Entry) -> None:
+    with _interning:
+        if _interned.get(entry.key) is entry:
+            del _interned[entry.key]
 
 
 def _create(
@@ -122,19 +128,24 @@ def _create(
     shape.dims = dims = tuple(map(int, dims))
     shape.rank = len(dims)
     shape.is_array, shape.is_tuple = dtype.bits > 0, dtype is TUPLE
+    shape.size = size = math.prod(dims)
+    shape.nbytes = size * dtype.itemsize
     if dims:
-        _check_dims(dtype, dims)
-    if any(dims[axis] > limits.MAX_DYNAMIC_SIZE for axis in dynamic):
+        _check_dims(dtype, dims, size)
+    if dynamic and any(dims[axis] > limits.MAX_DYNAMIC_SIZE for axis in dynamic):
         raise LimitError(f"a dynamic axis has a bound past the limit of {limits.MAX_DYNAMIC_SIZE}")
-    shape.size = math.prod(dims)
     if shape.is_tuple:
-        shape.depth = 1 + max((element.depth for element in elements), default=0)
-        shape.leaf_count = sum(element.leaf_count for element in elements)
-        shape._parts = sum(element._parts for element in elements) or 1
+        depth = leaf_count = parts = 0
+        shape.is_dynamic, shape._static = False, None
+        for element in elements:
+            depth = max(depth, element.depth)
+            leaf_count += element.leaf_count
+            parts += element._parts
+            shape.is_dynamic |= element.is_dynamic
+        shape.depth, shape.leaf_count, shape._parts = 1 + depth, leaf_count, parts or 1
         _check_tuple(shape)
-        shape.is_dynamic = any(element.is_dynamic for element in elements)
-        static = (element.static for element in elements)
-        shape._static = Shape.tuple_of(static) if shape.is_dynamic else None
+        if shape.is_dynamic:
+            shape._static = Shape.tuple_of([element.static for element in elements])
     else:
         shape.depth, shape.leaf_count, shape.is_dynamic = 0, 1, bool(dynamic)
         shape._parts = 1
@@ -142,7 +153,7 @@ def _create(
     return shape
 
 
-def _check_dims(dtype: DType, dims: tuple[int, ...]) -> None:
+def _check_dims(dtype: DType, dims: tuple[int, ...], size: int) -> None:
     if not dtype.bits:
         raise ShapeError(f"a value of type {dtype} has no axes")
     if len(dims) > limits.MAX_RANK:
@@ -150,7 +161,7 @@ def _check_dims(dtype: DType, dims: tuple[int, ...]) -> None:
     if min(dims) < 0:
         raise ShapeError(f"{dtype}{list(dims)} has an axis of negative size")
     # The strides of an empty array must not overflow either.
-    if math.prod(filter(None, dims)) > limits.MAX_ELEMENTS:
+    if (size or math.prod(filter(None, dims))) > limits.MAX_ELEMENTS:
         raise LimitError(f"{dtype}{list(dims)} is past the limit of {limits.MAX_ELEMENTS} elements")
 
 

@@ -3,7 +3,9 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import itemgetter
 
+from hlite.ir import S64
 from hlite.lower.steps import Step, While
 from hlite.lower.views import Buffer, View
 
@@ -16,10 +18,11 @@ def assign_offsets(steps: list[Step]) -> int:
     """Sets `arena_offset` on the home of each temporary, and returns the arena's size in bytes."""
     lives = _Lifetimes()
     lives.walk(steps)
-    small = {buffer for buffer in lives.first if buffer.size <= _LARGEST_SMALL}
-    large = [buffer for buffer in lives.first if buffer not in small]
-    small_end = _place_by_size_class([buffer for buffer in lives.first if buffer in small], lives)
-    return _place_best_fit(large, lives, small_end)
+    if not lives.first:
+        return 0
+    small = [buffer for buffer in lives.first if buffer.size <= _LARGEST_SMALL]
+    large = [buffer for buffer in lives.first if buffer.size > _LARGEST_SMALL]
+    return _place_best_fit(large, lives, _place_by_size_class(small, lives))
 
 
 def _rounded(size: int) -> int:
@@ -51,20 +54,21 @@ class _Lifetimes:
         return touched
 
     def _use(self, views: Iterable[View], touched: set[Buffer]) -> None:
+        first, last, now = self.first, self.last, self._now
         for view in views:
-            for buffer in (
-                (view.buffer,) if view.shift is None else (view.buffer, view.shift.buffer)
-            ):
-                home = buffer.home
-                if home.argument is None and home.constant is None and home.result is None:
-                    self.first.setdefault(home, self._now)
-                    self.last[home] = self._now
-                    touched.add(home)
+            home = view.buffer.home
+            if home.argument is None and home.constant is None and home.result is None:
+                first.setdefault(home, now)
+                last[home] = now
+                touched.add(home)
+            if view.shift is not None:
+                self._use([View(view.shift.buffer, S64, (), ())], touched)
 
-    def events(self, buffers: list[Buffer]) -> list[tuple[Buffer, bool]]:
+    def events(self, buffers: list[Buffer]) -> list[tuple[int, Buffer, bool]]:
         """Each buffer as it is born (False) and as it dies (True), in order of time."""
-        moments = [(buffer, dies) for dies in (False, True) for buffer in buffers]
-        moments.sort(key=lambda each: (self.last if each[1] else self.first)[each[0]])
+        moments = [(self.first[buffer], buffer, False) for buffer in buffers]
+        moments += [(self.last[buffer], buffer, True) for buffer in buffers]
+        moments.sort(key=itemgetter(0))
         return moments
 
 
@@ -72,7 +76,7 @@ def _place_by_size_class(buffers: list[Buffer], lives: _Lifetimes) -> int:
     """Reuses the block that was freed last, which is the likeliest to be in cache."""
     free: dict[int, list[int]] = defaultdict(list)
     end = 0
-    for buffer, dies in lives.events(buffers):
+    for _, buffer, dies in lives.events(buffers):
         size = _rounded(buffer.size)
         if dies:
             free[size].append(buffer.arena_offset)
@@ -85,7 +89,7 @@ def _place_by_size_class(buffers: list[Buffer], lives: _Lifetimes) -> int:
 
 def _place_best_fit(buffers: list[Buffer], lives: _Lifetimes, end: int) -> int:
     gaps: list[tuple[int, int]] = []  # Start and stop, in order, and never adjacent.
-    for buffer, dies in lives.events(buffers):
+    for _, buffer, dies in lives.events(buffers):
         size = _rounded(buffer.size)
         if dies:
             _release(gaps, buffer.arena_offset, buffer.arena_offset + size)

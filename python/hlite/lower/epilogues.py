@@ -4,7 +4,6 @@ The fusion's first few cheap ops become *stages*, which a kernel applies to sums
 What is left becomes the *tail* if it can start at any element, and otherwise stays a step.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from math import copysign, inf, isnan, prod
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hlite.ir import F32, Instruction, Op
-from hlite.lower.steps import Fusion, Kernel, Node, Step
+from hlite.lower.steps import Fusion, Kernel, Node, Step, new_node
 from hlite.lower.traffic import Traffic
 from hlite.lower.views import Buffer, View
 
@@ -99,8 +98,8 @@ def _can_join(product: Kernel, fusion: Fusion, reusable: Collection[Buffer]) -> 
         and reads[0].is_whole
         and reads[0].dtype == sums.dtype
         and prod(fusion.geometry) == sums.size
-        and not any(view.buffer in reusable and view.size == sums.size for view in fusion.inputs)
-        and not any(view.buffer in written for view in (*product.inputs, *fusion.inputs))
+        and not any(x.buffer in reusable and x.size == sums.size for x in fusion.inputs)
+        and written.isdisjoint([view.buffer for view in (*product.inputs, *fusion.inputs)])
     )
 
 
@@ -119,7 +118,7 @@ def _join(product: Kernel, fusion: Fusion, is_only_reader: bool) -> Sequence[Ste
     finished = [each for each in outputs if each[0] == last and each[1].is_whole and stages]
     if finished:
         outputs.remove(finished[0])
-        sums = sums._replace(buffer=finished[0][1].buffer)
+        sums = sums.in_buffer(finished[0][1].buffer)
     rest = _remainder(fusion, last, sums, outputs) if outputs else None
     if rest is not None and not _starts_anywhere(rest):
         if not stages:
@@ -128,25 +127,25 @@ def _join(product: Kernel, fusion: Fusion, is_only_reader: bool) -> Sequence[Ste
         return Finished(product, _merged(stages), None, product.origins), rest
     alike = [view for _, view in outputs if view.is_whole and view.dtype == sums.dtype]
     if alike and is_only_reader and not finished:
-        sums = sums._replace(buffer=alike[0].buffer)
-        rest = _remainder(fusion, last, sums, outputs)
+        assert rest is not None
+        first, sums = sums, sums.in_buffer(alike[0].buffer)
+        rest.inputs = [sums if view is first else view for view in rest.inputs]
     product = Kernel(product.op, product.inputs, [sums], product.origins)
     return (Finished(product, _merged(stages), rest, [*product.origins, *fusion.origins]),)
 
 
 def _leading_stages(fusion: Fusion, value: int) -> tuple[list[Stage], int]:
     """The stages along the chain of only uses from the node `value`, and the node they end at."""
-    uses, users = Counter(fusion.roots), {}
-    for index, node in enumerate(fusion.nodes):
-        if node.op is not None:
-            uses.update(node.operands)
-            users.update(dict.fromkeys(node.operands, index))
+    users: dict[int, int | None] = dict.fromkeys(fusion.roots)  # None unless there is just one.
+    for index, (op, operands, _, _) in enumerate(fusion.nodes):
+        for operand in () if op is None else operands:
+            users[operand] = None if operand in users else index
     stages: list[Stage] = []
-    while len(stages) < _MOST_STAGES and uses[value] == 1 and value in users:
-        if (stage := _stage(fusion, fusion.nodes[users[value]], value)) is None:
+    while len(stages) < _MOST_STAGES and (user := users.get(value)) is not None:
+        if (stage := _stage(fusion, fusion.nodes[user], value)) is None:
             break
         stages.append(stage)
-        value = users[value]
+        value = user
     return stages, value
 
 
@@ -219,14 +218,15 @@ def _remainder(
         if index in needed and index != given and fusion.nodes[index].op is not None:
             needed.update(fusion.nodes[index].operands)
     places = {old: new for new, old in enumerate(sorted(needed))}
-    nodes, inputs = [], []
+    nodes: list[Node] = []
+    inputs: list[View] = []
     for index in places:
-        node = fusion.nodes[index]
-        if index == given or node.op is None:
-            inputs.append(view if index == given else fusion.inputs[node.operands[0]])
-            nodes.append(node._replace(op=None, operands=(len(inputs) - 1,)))
+        op, operands, dtype, is_folded = fusion.nodes[index]
+        if index == given or op is None:
+            nodes.append(new_node((None, (len(inputs),), dtype, is_folded)))
+            inputs.append(view if index == given else fusion.inputs[operands[0]])
         else:
-            nodes.append(node._replace(operands=tuple([places[each] for each in node.operands])))
+            nodes.append(new_node((op, tuple(map(places.__getitem__, operands)), dtype, is_folded)))
     roots, targets = [places[root] for root, _ in outputs], [target for _, target in outputs]
     return Fusion(fusion.geometry, nodes, roots, inputs, targets, fusion.origins)
 
@@ -234,7 +234,7 @@ def _remainder(
 def _starts_anywhere(fusion: Fusion) -> bool:
     return (
         fusion.geometry.slab == 1
-        and all(node.op is None or node.op.is_elementwise for node in fusion.nodes)
-        and all(view.is_contiguous or not any(view.strides) for view in fusion.inputs)
+        and all(op is None or op.is_elementwise for op, _, _, _ in fusion.nodes)
+        and all(not any(view.strides) or view.is_contiguous for view in fusion.inputs)
         and all(view.is_contiguous for view in fusion.outputs)
     )

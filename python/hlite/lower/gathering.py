@@ -8,9 +8,9 @@ from collections import Counter
 from typing import Protocol
 
 from hlite.ir import Instruction, Shape, ops
-from hlite.ir.flat import Loop, Region, nested_regions
+from hlite.ir.flat import Loop, Region, every_region, nested_regions
 from hlite.ir.ops.internal import Fold
-from hlite.lower.runs import Copied, Run, every_region, is_literal, repeats_inside
+from hlite.lower.runs import Copied, Run, is_literal, repeats_inside
 from hlite.lower.updates import UPDATING, Updates, filled_by
 
 _LONGEST_BRIDGE = 8
@@ -76,7 +76,9 @@ class _Gatherer:
         for each, work in works.items():
             if type(each.op) is ops.GetTupleElement:
                 continue
-            if is_literal(each, most):
+            if (work is None and not self._members and not each.shape.is_tuple) or is_literal(
+                each, most
+            ):
                 self._placed.append(each)
             elif work is None and type(each.op) is Loop and (own := costs.by_itself(each, repeats)):
                 self._close()
@@ -100,11 +102,14 @@ class _Gatherer:
         takes_a_step = not each.op.is_view and type(each.op) is not ops.Constant
         must_wait = takes_a_step and (waiting or self._holds_large)
         with_parts = [each, *self._parts.get(each, ())]
-        if members and (must_wait or any(x in members or x in waiting for x in each.operands)):
+        if members and (must_wait or not self._is_apart(each.operands)):
             waiting.update(dict.fromkeys(with_parts))
             self._awaited.update(map(self._updates.base, each.operands))
         else:
             self._placed += with_parts
+
+    def _is_apart(self, values: tuple[Instruction, ...]) -> bool:
+        return self._members.keys().isdisjoint(values) and self._waiting.keys().isdisjoint(values)
 
     def _join(self, each: Instruction, work: int) -> None:
         if (
@@ -209,9 +214,12 @@ def _bridges(works: dict[Instruction, int | None]) -> list[Instruction]:
         if work is None and type(each.op) is Fold:
             depths[each] = 0
         elif each.op.is_elementwise or type(each.op) is ops.Reshape:
-            behind = [depths[x] for x in each.operands if x in depths]
-            if behind and max(behind) < _LONGEST_BRIDGE:
-                depths[each] = max(behind) + 1
+            deepest = -1
+            for operand in each.operands:
+                if operand in depths and depths[operand] > deepest:
+                    deepest = depths[operand]
+            if 0 <= deepest < _LONGEST_BRIDGE:
+                depths[each] = deepest + 1
     spread = {
         each.operands[0]
         for each, work in works.items()

@@ -11,7 +11,7 @@ from hlite.ir import S64, Instruction, ops
 from hlite.lower.fuser import Fuser
 from hlite.lower.pieces import MOST_PIECES, Corner, Pieces
 from hlite.lower.steps import Copy, Locate, Start, origins_of
-from hlite.lower.views import Shift, View, dense_strides, new_view, rearranged
+from hlite.lower.views import Shift, View, new_view, rearranged, whole_view
 
 _LEAST_SIZE_WORTH_LEAVING = 4096
 
@@ -37,7 +37,7 @@ class Mover:
             return source._replace(dtype=op.dtype)
         # A new buffer is dense, and aligned for any type.
         buffer = self._fuser.copied(source, origins_of([value])).buffer
-        return View(buffer, op.dtype, dims, dense_strides(dims))
+        return whole_view(buffer, op.dtype, dims)
 
     def dynamic_slice(self, value: Instruction, op: ops.DynamicSlice) -> View:
         array, *indices = value.operands

@@ -5,17 +5,17 @@ from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Loop, Region, Switch
+from hlite.ir.flat import Loop, Region, Switch, every_region
 from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser import Fuser
 from hlite.lower.gathering import Costs, gather_runs
 from hlite.lower.movement import MOVES, Mover
 from hlite.lower.order import reorder
-from hlite.lower.runs import Run, every_region, handed_over
+from hlite.lower.runs import Run, handed_over
 from hlite.lower.sharing import share_buffers
 from hlite.lower.steps import Branch, Copy, Kernel, Step, While, origins_of
 from hlite.lower.updates import filled_by
-from hlite.lower.views import Buffer, View, dense_strides, new_view
+from hlite.lower.views import Buffer, View, new_view, whole_view
 
 _LEAST_BYTES_WORTH_UPDATING = 1024
 
@@ -52,11 +52,12 @@ class RegionLowering:
         self._options = options
         self._fuser = fuser = Fuser(region, given, outer, options.optimize)
         self._tuples: dict[Instruction, Sequence[View]] = {}
-        self._last_origins = origins_of(region.instructions[-1:])
+        self._last = region.instructions[-1:]
         self._mover = Mover(fuser, options.reads_pieces)
+        handlers = self._HANDLERS
         for each in region.instructions:
             op = each.op
-            if (handler := self._HANDLERS.get(type(op))) is not None:
+            if (handler := handlers.get(type(op))) is not None:
                 handler(self, each, op)
             elif op.is_elementwise:
                 fuser.add_elementwise(each)
@@ -66,14 +67,14 @@ class RegionLowering:
                 self._kernel(each, op)
         # The last value is likely to be computed from the others, which then join its fusion.
         wanted = set(region.results)
-        for each in reversed(region.instructions):
-            if each in wanted:
+        if len(wanted) > 1:
+            for each in filter(wanted.__contains__, reversed(region.instructions)):
                 fuser.view(each)
-        self.results = [fuser.view(each) for each in region.results]
+        self.results = list(map(fuser.view, region.results))
 
     def copied(self, result: View) -> View:
         """A new whole buffer with the contents of one of the `results`."""
-        return self._fuser.copied(result, self._last_origins)
+        return self._fuser.copied(result, origins_of(self._last))
 
     def finish(
         self,
@@ -88,12 +89,14 @@ class RegionLowering:
             if result != target and target.buffer.size:
                 # One copy must not read what another has already overwritten.
                 source = self.copied(result) if result.buffer in state_buffers else result
-                last_copies.append(Copy((source,), (target,), self._last_origins))
+                last_copies.append(Copy((source,), (target,), origins_of(self._last)))
         steps = list(self._fuser.steps)
         if not self._options.optimize:
             return [*steps, *last_copies]
         wanted = {*kept, *[copy.inputs[0].buffer for copy in last_copies]}
         steps = self._options.join_steps(steps, wanted, state_buffers | donated)
+        if len(steps) < 2 and not state and not donated:
+            return steps  # There is nothing to order or to share.
         return share_buffers(reorder(steps, kept, last_copies), kept, donated, last_copies)
 
     def _nested(self, region: Region, given: Mapping[Instruction, View]) -> "RegionLowering":
@@ -101,8 +104,8 @@ class RegionLowering:
 
     def _constant(self, value: Instruction, op: ops.Constant) -> None:
         shape = value.shape
-        buffer = Buffer(shape.nbytes, constant=op.value)
-        self._fuser.define(value, View(buffer, shape.dtype, shape.dims, dense_strides(shape.dims)))
+        buffer = Buffer(shape.nbytes, None, op.value)
+        self._fuser.define(value, whole_view(buffer, shape.dtype, shape.dims))
 
     def _bitcast_convert(self, value: Instruction, op: ops.BitcastConvert) -> None:
         (operand,) = value.operands
@@ -118,9 +121,11 @@ class RegionLowering:
         """The first `updated` operands are the first contents of the outputs."""
         fuser, origins = self._fuser, origins_of([value])
         operands = self._options.kernel_operands(value)
-        if not all(fuser.stored(x) or fuser.is_pending(x) for x in operands):
+        if operands != value.operands and not all(
+            fuser.stored(x) or fuser.is_pending(x) for x in operands
+        ):
             operands = value.operands  # A fusion has stored the conversions, but not their sources.
-        inputs = [fuser.view(operand) for operand in operands]
+        inputs = list(map(fuser.view, operands))
         if updated:
             # An input that lies in an updated array would keep it alive, so that all of it would
             # have to be copied. A smaller one is set aside instead.

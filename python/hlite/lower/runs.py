@@ -3,7 +3,7 @@
 from typing import ClassVar, NamedTuple
 
 from hlite.ir import F32, F64, Instruction, Op, Shape, ops
-from hlite.ir.flat import Loop, Region, nested_regions
+from hlite.ir.flat import Loop, Region
 
 LARGEST_LITERAL = 16
 """Elements. A larger constant is likely a table to index."""
@@ -75,13 +75,3 @@ def weights_side(op: ops.Dot, dot: Instruction) -> int | None:
         return None
     is_large = matrix.size > _LARGEST_UNROLLED_MATRIX and min(matrix.dims) >= _LEAST_SIDE
     return side if is_large else None
-
-
-def every_region(top: Region) -> list[Region]:
-    """It, and those within it at any depth."""
-    regions = [top]
-    for region in regions:
-        for each in region.instructions:
-            if each.shape.is_tuple:
-                regions += nested_regions(each.op)
-    return regions

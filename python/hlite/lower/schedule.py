@@ -6,7 +6,7 @@ from hlite.ir.flat import Region
 from hlite.lower.arena import assign_offsets
 from hlite.lower.regions import Options, RegionLowering
 from hlite.lower.steps import Schedule
-from hlite.lower.views import Buffer, View, dense_strides
+from hlite.lower.views import Buffer, View, whole_view
 
 
 def make_schedule(
@@ -20,11 +20,10 @@ def make_schedule(
     `arguments` has their views, if they are not dense.
     """
     if arguments is None:
-        shapes = enumerate([parameter.shape for parameter in program.parameters])
-        arguments = [
-            View(Buffer(x.nbytes, argument=position), x.dtype, x.dims, dense_strides(x.dims))
-            for position, x in shapes
-        ]
+        arguments = []
+        for position, parameter in enumerate(program.parameters):
+            shape = parameter.shape
+            arguments.append(whole_view(Buffer(shape.nbytes, position), shape.dtype, shape.dims))
     views = dict(zip(program.parameters, arguments))
     ours = {arguments[position].buffer for position in donated}
     lowering = RegionLowering(program, views, options)

@@ -1,6 +1,7 @@
 """The steps of a schedule. Each says which views it reads and writes, and where it came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hlite.ir import DType, Instruction, Op
@@ -33,13 +34,13 @@ def origins_of(values: Iterable[Instruction]) -> list[Instruction]:
 
 def accesses(step: Step) -> tuple[set[Buffer], set[Buffer]]:
     """The buffers that a step reads and those that it writes, in its blocks too."""
-    reads = {view.buffer for view in step.inputs}
-    writes = set()
+    reads, writes = set(), set()
     for view in step.outputs:
         writes.add(view.buffer)
         if view.shift is not None:
             reads.add(view.shift.buffer)
     for view in step.inputs:
+        reads.add(view.buffer)
         if view.shift is not None:
             reads.add(view.shift.buffer)
     for block in step.blocks:
@@ -79,7 +80,7 @@ class Kernel(Step):
         origins: Sequence[Instruction],
         is_as_written: bool = False,
     ) -> None:
-        super().__init__(inputs, outputs, origins)
+        self.inputs, self.outputs, self.origins = inputs, outputs, origins
         self.op = op
         self.is_as_written = is_as_written
 
@@ -134,6 +135,11 @@ class Node(NamedTuple):
     is_folded: bool
 
 
+new_node: Callable[[tuple[Op | None, tuple[int, ...], DType, bool]], Node]
+new_node = partial(tuple.__new__, Node)
+"""Takes the fields as one tuple, and is twice as fast as `Node`."""
+
+
 class Fusion(Step):
     """An expression graph over one `Geometry`; output i is node `roots[i]`.
 
@@ -152,7 +158,7 @@ class Fusion(Step):
         outputs: Sequence[View],
         origins: Sequence[Instruction],
     ) -> None:
-        super().__init__(inputs, outputs, origins)
+        self.inputs, self.outputs, self.origins = inputs, outputs, origins
         self.geometry = geometry
         self.nodes = nodes
         self.roots = roots

@@ -1,12 +1,18 @@
 """Buffers, and the strided views through which steps read and write them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import prod
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
 from hlite.ir import DType, Op, ops
+
+_Numbers = tuple[int, ...]
+_MOST_REMEMBERED = 1024  # A program has few different shapes, and meets each many times.
+_new_tuple = tuple.__new__  # Three times as fast as a named tuple's own constructor.
 
 
 class Buffer:
@@ -70,28 +76,28 @@ class View(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        expected = 1
-        for dim, stride in zip(reversed(self.dims), reversed(self.strides)):
-            if stride != expected and dim != 1:
-                return 0 in self.dims
-            expected *= dim
-        return True
+        return _is_contiguous(self.dims, self.strides)
 
     @property
     def is_whole(self) -> bool:
         """Whether this is all of the buffer, in order."""
-        fills = prod(self.dims) * self.dtype.itemsize == self.buffer.size
-        return fills and self.offset == 0 and self.shift is None and self.is_contiguous
+        buffer, dtype, dims, strides, offset, shift = self
+        fills = prod(dims) * dtype.itemsize == buffer.size
+        return fills and offset == 0 and shift is None and _is_contiguous(dims, strides)
 
     def with_axes(self, dims: Iterable[int], strides: Iterable[int], skip: int = 0) -> "View":
         """Another view of the same buffer, which starts `skip` elements further on."""
-        offset = self.offset + skip * self.dtype.itemsize
-        return View(self.buffer, self.dtype, tuple(dims), tuple(strides), offset, self.shift)
+        buffer, dtype, _, _, offset, shift = self
+        if skip:
+            offset += skip * dtype.itemsize
+        return _new_tuple(View, (buffer, dtype, tuple(dims), tuple(strides), offset, shift))
+
+    def in_buffer(self, buffer: Buffer) -> "View":
+        return _new_tuple(View, (buffer, *self[1:]))
 
     def transposed(self, permutation: Sequence[int]) -> "View":
-        return self.with_axes(
-            [self.dims[axis] for axis in permutation], [self.strides[axis] for axis in permutation]
-        )
+        dims, strides = self.dims.__getitem__, self.strides.__getitem__
+        return self.with_axes(map(dims, permutation), map(strides, permutation))
 
     def broadcast(self, dims: tuple[int, ...], axes: Sequence[int]) -> "View":
         strides = [0] * len(dims)
@@ -103,9 +109,9 @@ class View(NamedTuple):
         self, starts: Sequence[int], dims: Sequence[int], steps: Sequence[int] | None = None
     ) -> "View":
         strides = self.strides
-        skip = sum(start * stride for start, stride in zip(starts, strides))
+        skip = sum(map(mul, starts, strides))
         if steps is not None:
-            strides = tuple(s * step if n > 1 else 0 for s, step, n in zip(strides, steps, dims))
+            strides = tuple([s * by if n > 1 else 0 for s, by, n in zip(strides, steps, dims)])
         return self.with_axes(dims, strides, skip)
 
     def narrowed(self, axis: int, start: int, length: int) -> "View":
@@ -123,35 +129,56 @@ class View(NamedTuple):
         """The same elements in the same order, on as few axes as possible."""
         if len(self.dims) < 2 and self.dims != (1,):
             return self
-        dims: list[int] = []
-        strides: list[int] = []
-        for dim, stride in zip(self.dims, self.strides):
-            if dim == 1:
-                continue
-            if dims and strides[-1] == dim * stride:
-                dims[-1] *= dim
-                strides[-1] = stride
-            else:
-                dims.append(dim)
-                strides.append(stride)
+        dims, strides = _collapsed(self.dims, self.strides)
         return self.with_axes(dims, strides)
 
     def reshaped(self, dims: tuple[int, ...]) -> "View | None":
         """The same elements in the same order on new axes, if strides can say that."""
-        if self.is_contiguous:
-            return self.with_axes(dims, dense_strides(dims))
-        runs = self.collapsed()
-        remaining = list(zip(runs.dims, runs.strides))
-        strides = []
-        length = stride = 1
-        for dim in reversed(dims):
-            if length == 1 and dim != 1:
-                length, stride = remaining.pop()
-            if length % dim:
-                return None
+        strides = _reshaped(self.dims, self.strides, dims)
+        return None if strides is None else self.with_axes(dims, strides)
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _is_contiguous(dims: _Numbers, strides: _Numbers) -> bool:
+    expected = 1
+    for dim, stride in zip(reversed(dims), reversed(strides)):
+        if stride != expected and dim != 1:
+            return 0 in dims
+        expected *= dim
+    return True
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _collapsed(old_dims: _Numbers, old_strides: _Numbers) -> tuple[_Numbers, _Numbers]:
+    dims: list[int] = []
+    strides: list[int] = []
+    for dim, stride in zip(old_dims, old_strides):
+        if dim == 1:
+            continue
+        if dims and strides[-1] == dim * stride:
+            dims[-1] *= dim
+            strides[-1] = stride
+        else:
+            dims.append(dim)
             strides.append(stride)
-            length, stride = length // dim, stride * dim
-        return self.with_axes(dims, reversed(strides))
+    return tuple(dims), tuple(strides)
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _reshaped(old_dims: _Numbers, old_strides: _Numbers, dims: _Numbers) -> _Numbers | None:
+    if _is_contiguous(old_dims, old_strides):
+        return dense_strides(dims)
+    remaining = list(zip(*_collapsed(old_dims, old_strides)))
+    strides = []
+    length = stride = 1
+    for dim in reversed(dims):
+        if length == 1 and dim != 1:
+            length, stride = remaining.pop()
+        if length % dim:
+            return None
+        strides.append(stride)
+        length, stride = length // dim, stride * dim
+    return tuple(reversed(strides))
 
 
 def rearranged(op: Op, view: View, dims: tuple[int, ...]) -> View | None:
@@ -165,13 +192,18 @@ def rearranged(op: Op, view: View, dims: tuple[int, ...]) -> View | None:
     return view.reversed(op.axes) if isinstance(op, ops.Reverse) else view.reshaped(dims)
 
 
-def dense_strides(dims: Sequence[int]) -> tuple[int, ...]:
+@lru_cache(_MOST_REMEMBERED)
+def dense_strides(dims: tuple[int, ...]) -> tuple[int, ...]:
     strides = [1] * len(dims)
     for axis in range(len(dims) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * dims[axis]
     return tuple(strides)
 
 
+def whole_view(buffer: Buffer, dtype: DType, dims: tuple[int, ...]) -> View:
+    """All of `buffer`, in C order."""
+    return _new_tuple(View, (buffer, dtype, dims, dense_strides(dims), 0, None))
+
+
 def new_view(dtype: DType, dims: tuple[int, ...]) -> View:
-    """All of a new buffer, in C order."""
-    return View(Buffer(prod(dims) * dtype.itemsize), dtype, dims, dense_strides(dims))
+    return whole_view(Buffer(prod(dims) * dtype.itemsize), dtype, dims)

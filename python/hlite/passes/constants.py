@@ -25,28 +25,23 @@ LARGEST_PRECOMPUTED = 1024
 class Precomputer:
     def __init__(self, evaluate: Evaluator) -> None:
         self._evaluate = evaluate
-        self._computable: set[Instruction] = set()
+        self.computable: set[Instruction] = set()
         self._values: dict[Instruction, np.ndarray] = {}
 
+    def note_constant(self, instruction: Instruction, value: np.ndarray) -> None:
+        self._values[instruction] = value
+        self.computable.add(instruction)
+
     def note(self, instruction: Instruction) -> None:
-        """Takes each new instruction, after its operands."""
+        """Takes each new instruction whose operands are all `computable`."""
         op = instruction.op
-        if type(op) is Constant:
-            self._values[instruction] = op.value
-        elif not (
-            self._computable.issuperset(instruction.operands)
-            and (
-                op.is_elementwise
-                or op.is_view
-                or type(op) in (Concatenate, DynamicSlice, Iota, Pad)
-            )
-            and instruction.shape.size <= LARGEST_PRECOMPUTED
+        if instruction.shape.size <= LARGEST_PRECOMPUTED and (
+            op.is_elementwise or op.is_view or type(op) in (Concatenate, DynamicSlice, Iota, Pad)
         ):
-            return
-        self._computable.add(instruction)
+            self.computable.add(instruction)
 
     def value_of(self, instruction: Instruction) -> np.ndarray | None:
-        if instruction not in self._computable:
+        if instruction not in self.computable:
             return None
         if instruction not in self._values:
             needed = self._unknown_inputs([instruction])
@@ -55,10 +50,12 @@ class Precomputer:
 
     def precompute(self, instructions: Iterable[Instruction]) -> bool:
         """Turns into constants those of `instructions` that take work, and says if any did."""
+        if not self.computable:
+            return False
         chosen = [
             each
             for each in instructions
-            if each in self._computable and type(each.op) is not Constant and not each.op.is_view
+            if each in self.computable and type(each.op) is not Constant and not each.op.is_view
         ]
         if unknown := [each for each in chosen if each not in self._values]:
             self._compute(self._unknown_inputs(unknown), unknown)

@@ -16,8 +16,9 @@ def absorb_transposes(region: Region) -> None:
     for each in region.instructions:
         if type(each.op) is Transpose and type(each.operands[0].op) is Dot:
             transposes.append(each)
-        for nested in nested_regions(each.op):
-            absorb_transposes(nested)
+        elif each.shape.is_tuple:
+            for nested in nested_regions(each.op):
+                absorb_transposes(nested)
     if not transposes:
         return
     uses = Counter([*region.results, *[x for each in region.instructions for x in each.operands]])

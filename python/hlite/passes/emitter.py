@@ -30,11 +30,12 @@ class Emitter:
     """Operands are emitted before their users, so one pass reaches a fixed point of the rules.
 
     With a `precomputer`, equal instructions are shared, and one that does not depend on a loop's
-    state is placed before the loop. `origin` is stamped on each new instruction.
+    state is placed before the loop. `origin` is stamped on each new instruction. The `rules` are
+    listed by opcode.
     """
 
     def __init__(
-        self, rules: Mapping[type[Op], Sequence[Rule]], precomputer: Precomputer | None
+        self, rules: Mapping[str, Sequence[Rule]], precomputer: Precomputer | None
     ) -> None:
         self.top = Region()
         self.precomputer = precomputer
@@ -50,44 +51,51 @@ class Emitter:
     def emit_shaped(self, op: Op, shape: Shape, operands: tuple[Instruction, ...]) -> Instruction:
         if shape.size == 0:
             return self.constant(np.empty(shape.dims, shape.dtype.numpy), shape)
-        key = (op, operands)
+        key = (op.lookup_key, operands)
         if (known := self._known.get(key)) is not None:
             return known
-        for rule in self._rules.get(type(op), ()):
+        scopes, precomputer = self._scopes, self.precomputer
+        for rule in self._rules.get(op.opcode, ()):
             if (replacement := rule(self, op, shape, operands)) is not None:
+                if precomputer is not None and len(scopes) == 1:
+                    self._known[key] = replacement
                 return replacement
-        if self.precomputer is None:
+        if precomputer is None:
             return self.append(op, shape, operands)
 
-        depth = self._scopes[-1].lowest_depth
-        if len(self._scopes) > 1:
-            depth = max([depth, *[self._depths.get(operand, 0) for operand in operands]])
-        instruction = self._known[key] = Instruction(op, operands, shape, origin=self.origin)
-        self._place(instruction, depth)
+        instruction = self._known[key] = Instruction(
+            op, operands, shape, "", None, None, self.origin
+        )
+        depth = 0
+        if len(scopes) > 1:
+            depth = scopes[-1].lowest_depth
+            for operand in operands:
+                if (own := self._depths.get(operand, 0)) > depth:
+                    depth = own
+        scopes[depth].region.instructions.append(instruction)
         if depth:
-            self._scopes[depth].keys.append(key)
-        self.precomputer.note(instruction)
+            self._depths[instruction] = depth
+            scopes[depth].keys.append(key)
+        if precomputer.computable.issuperset(operands):
+            precomputer.note(instruction)
         return instruction
 
     def append(self, op: Op, shape: Shape, operands: tuple[Instruction, ...]) -> Instruction:
         """Adds an instruction exactly here: it is neither rewritten, shared nor moved."""
-        instruction = Instruction(op, operands, shape, origin=self.origin)
-        self._place(instruction, len(self._scopes) - 1)
-        return instruction
-
-    def _place(self, instruction: Instruction, depth: int) -> None:
-        self._scopes[depth].region.instructions.append(instruction)
-        if depth:
+        instruction = Instruction(op, operands, shape, "", None, None, self.origin)
+        self._scopes[-1].region.instructions.append(instruction)
+        if depth := len(self._scopes) - 1:
             self._depths[instruction] = depth
+        return instruction
 
     def constant(self, value: np.ndarray, shape: Shape) -> Instruction:
         key = (shape, value.tobytes() if value.nbytes <= _LARGEST_INTERNED_BYTES else id(value))
         if (known := self._known.get(key)) is None:
-            known = Instruction(Constant(value, shape), (), shape, origin=self.origin)
+            known = Instruction(Constant(value, shape), (), shape, "", None, None, self.origin)
             self._known[key] = known
             self.top.instructions.append(known)
             if self.precomputer is not None:
-                self.precomputer.note(known)
+                self.precomputer.note_constant(known, value)
         return known
 
     @contextmanager

@@ -1,13 +1,15 @@
 """Weights that are stored otherwise than their parameter is: in tiles, or as codes with scales."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hlite.ir import F32, S4, S8, S32, U4, U8, Computation, Instruction, Module, Op, Shape, ops
 from hlite.ir import dtype_from_numpy as dtype_of
-from hlite.ir.copying import copy_graph, copy_of, parameters_for
+from hlite.ir.copying import copy_body, copy_graph, copy_of, parameters_for
+from hlite.passes.graphs import applied, converted
 from hlite.passes.trees import array_shapes
 from hlite.support.errors import UnsupportedError
 
@@ -67,7 +69,7 @@ def with_weights(module: Module, weights: Mapping[int, Weight]) -> Module:
     entry, added, parameters, given = module.entry, list[Instruction](), list[Instruction](), []
     for position, old in enumerate(entry.parameters):
         if position in weights:
-            new = _Decoder(old, added).value_of(weights[position])
+            new = _Inserter(old, added).value_of(weights[position])
         else:
             new = copy_of(old, ())
             new.op = ops.Parameter(len(parameters), old.shape)
@@ -109,14 +111,40 @@ def without_weights(module: Module) -> tuple[Module, dict[int, Weight]]:
     return changed, {at: Weight([op.value]) for at, op in enumerate(values, first)}
 
 
-def decoding_module(weight: Weight, shape: Shape) -> Module:
-    """Takes nothing, and gives the weight's value."""
-    parameter = Instruction(ops.Parameter(0, shape), (), shape, "weight")
-    entry = Computation("decode", [parameter], [parameter], parameter)
-    return with_weights(Module("decode", entry), {0: weight})
+def decoder_of(weight: Weight, shape: Shape) -> Computation:
+    """From the arrays of a weight that has an encoding to its value."""
+    assert weight.encoding is not None
+    stored = tuple([Shape(dtype_of(array.dtype), array.shape) for array in weight.arrays])
+    return _decoder(shape, stored, *weight.encoding[:3])
 
 
-class _Decoder:
+@lru_cache(maxsize=256)
+def _decoder(
+    shape: Shape,
+    stored: tuple[Shape, ...],
+    split: tuple[int, ...],
+    order: tuple[int, ...],
+    bits: int,
+) -> Computation:
+    encoding = Encoding(split, order, bits)
+    parameters = [applied(ops.Parameter(index, each)) for index, each in enumerate(stored)]
+    tiles, dims = parameters[0], encoding.tile_dims
+    if bits == 4 or shape.dtype in PAIRED_TYPES:
+        codes = applied(ops.BitcastConvert(S4 if bits else shape.dtype), tiles)
+        tiles = applied(ops.Reshape(dims), codes)
+    if bits:
+        kept = tuple([axis for axis, size in enumerate(stored[1].dims) if size == dims[axis]])
+        scales = applied(ops.Reshape(tuple([dims[axis] for axis in kept])), parameters[1])
+        scales = applied(ops.Broadcast(dims, kept), converted(scales, F32))
+        product = applied(ops.ELEMENTWISE["multiply"], converted(tiles, F32), scales)
+        tiles = converted(product, shape.dtype)
+    root = applied(ops.Reshape(shape.dims), applied(ops.Transpose(encoding.inverse_order), tiles))
+    return Computation.from_root("decode", parameters, root)
+
+
+class _Inserter:
+    """Spells out a weight's value, in instructions that are named after its parameter."""
+
     def __init__(self, parameter: Instruction, added: list[Instruction]) -> None:
         self._parameter, self._added = parameter, added
 
@@ -125,15 +153,19 @@ class _Decoder:
         if weight.encoding is None:
             value = self._plain(shape, list(weight.arrays)[::-1])
         else:
-            value = self._decoded(shape, weight.arrays, weight.encoding)
+            arrays = [self._emit(ops.Constant.of(array)) for array in weight.arrays]
+            value = copy_body(
+                decoder_of(weight, shape), arrays, lambda x, ys: self._emit(x.op, *ys)
+            )
         value.name = self._parameter.name
         return value
 
     def _emit(self, op: Op, *operands: Instruction) -> Instruction:
-        name = f"{self._parameter.name}.{op.opcode}.{len(self._added)}"
-        shape = op.infer(*[each.shape for each in operands])
-        self._added.append(Instruction(op, operands, shape, name, None, self._parameter.metadata))
-        return self._added[-1]
+        new = applied(op, *operands)
+        new.name = f"{self._parameter.name}.{op.opcode}.{len(self._added)}"
+        new.metadata = self._parameter.metadata
+        self._added.append(new)
+        return new
 
     def _plain(self, shape: Shape, arrays: list[np.ndarray]) -> Instruction:
         if shape.is_tuple:
@@ -144,25 +176,6 @@ class _Decoder:
             size = self._emit(ops.Constant.of(arrays.pop()))
             value = self._emit(ops.SetDimensionSize(axis), value, size)
         return value
-
-    def _decoded(
-        self, shape: Shape, arrays: Sequence[np.ndarray], encoding: Encoding
-    ) -> Instruction:
-        emit, dims = self._emit, encoding.tile_dims
-        tiles = emit(ops.Constant.of(arrays[0]))
-        if encoding.bits == 4 or shape.dtype in PAIRED_TYPES:
-            codes = emit(ops.BitcastConvert(S4 if encoding.bits else shape.dtype), tiles)
-            tiles = emit(ops.Reshape(dims), codes)
-        if encoding.bits:
-            kept = tuple(axis for axis, size in enumerate(arrays[1].shape) if size == dims[axis])
-            scales = emit(ops.Constant.of(arrays[1].reshape([dims[axis] for axis in kept])))
-            if dtype_of(arrays[1].dtype) is not F32:
-                scales = emit(ops.Convert(F32), scales)
-            factors = emit(ops.Convert(F32), tiles), emit(ops.Broadcast(dims, kept), scales)
-            tiles = emit(ops.ELEMENTWISE["multiply"], *factors)
-            if shape.dtype is not F32:
-                tiles = emit(ops.Convert(shape.dtype), tiles)
-        return emit(ops.Reshape(shape.dims), emit(ops.Transpose(encoding.inverse_order), tiles))
 
 
 def plain_shapes(shape: Shape) -> list[Shape]:

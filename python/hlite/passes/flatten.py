@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops, post_order
+from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops
 from hlite.ir.flat import HostCall, Loop, Region, Switch
 from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
 from hlite.passes.constants import Evaluator, Precomputer
 from hlite.passes.decompose.registry import MODULES, decompose
 from hlite.passes.dot_order import absorb_transposes
 from hlite.passes.emitter import Emitter
+from hlite.passes.encodings import Weight, decoder_of
 from hlite.passes.patterns import match_pattern
 from hlite.passes.prune import prune
 from hlite.passes.revisions import Revision, revisions_for
@@ -31,7 +32,7 @@ def flatten(
     evaluator: Evaluator | None = None,
     *,
     handled_targets: Container[str] = (),
-    fixed: Mapping[int, Sequence[np.ndarray]] | None = None,
+    fixed: Mapping[int, Weight] | None = None,
     as_written: bool = False,
     revisions: Callable[[list[Instruction]], list[Revision]] = revisions_for,
     keeps: Callable[[Instruction], bool] | None = None,
@@ -40,7 +41,7 @@ def flatten(
 
     If it is to run `as_written`, which needs no evaluator, it takes no pattern.
 
-    Custom calls to `handled_targets` are never decomposed. `fixed` gives the arrays of the
+    Custom calls to `handled_targets` are never decomposed. `fixed` gives the values of the
     parameters that become constants; the arrays of the others are the region's parameters. An
     instruction that the device `keeps`, once its operands are flat, is not decomposed either.
     """
@@ -49,17 +50,20 @@ def flatten(
     rules = AS_WRITTEN_RULES if as_written else LOWERING_RULES if precomputer is None else RULES
     emitter = Emitter(rules, precomputer)
     top = emitter.top
+    inliner = _Inliner(emitter, handled_targets, as_written, keeps)
     arguments = []
     for position, parameter in enumerate(computation.parameters):
-        emitter.origin = parameter
-        shapes = array_shapes(parameter.shape)
+        emitter.origin, shape = parameter, parameter.shape
         if fixed and position in fixed:
-            arrays = list(map(emitter.constant, fixed[position], shapes))
+            arguments.append(inliner.weight(fixed[position], shape))
+        elif shape.is_array and not shape.is_dynamic:
+            arguments.append(_new_parameter(len(top.parameters), shape, parameter))
+            top.parameters.append(arguments[-1])
         else:
-            arrays = _new_parameters(shapes, len(top.parameters), parameter)
+            shapes = enumerate(array_shapes(shape), len(top.parameters))
+            arrays = [_new_parameter(index, own, parameter) for index, own in shapes]
             top.parameters += arrays
-        arguments.append(build_tree(parameter.shape, iter(arrays)))
-    inliner = _Inliner(emitter, handled_targets, as_written, keeps)
+            arguments.append(build_tree(shape, iter(arrays)))
     top.results = leaves(inliner.inline(computation, arguments))
     live = prune(top)
     if evaluator is not None and precomputer is not None:
@@ -77,18 +81,13 @@ def flatten(
     return top
 
 
-def _new_parameters(
-    shapes: list[Shape], first: int, origin: Instruction | None
-) -> list[Instruction]:
-    return [
-        Instruction(ops.Parameter(index, shape), (), shape, origin=origin)
-        for index, shape in enumerate(shapes, first)
-    ]
+def _new_parameter(index: int, shape: Shape, origin: Instruction | None) -> Instruction:
+    return Instruction(ops.Parameter(index, shape), (), shape, "", None, None, origin)
 
 
 def check_inlined_size(entry: Computation) -> None:
     sizes: dict[Computation, int] = {}
-    for each in post_order([entry], lambda computation: computation.callees):
+    for each in entry.with_callees():
         sizes[each] = len(each.instructions)
         if each.callees:
             sizes[each] += sum([sizes[c] for i in each.instructions for c in i.op.computations])
@@ -98,6 +97,10 @@ def check_inlined_size(entry: Computation) -> None:
             f"the limit is {limits.MAX_INLINED_INSTRUCTIONS}",
             fix="write repeated calls as a while loop",
         )
+
+
+def _too_large(shape: Shape) -> LimitError:
+    return LimitError(f"{shape} is past the limit of {limits.MAX_VALUE_BYTES} bytes a value")
 
 
 def _kinds(test: Callable[[type[ops.Op]], bool]) -> list[type[ops.Op]]:
@@ -124,37 +127,57 @@ class _Inliner:
         self._decomposed: Instruction | None = None  # What the instructions now inlined stand for.
 
     def inline(self, computation: Computation, arguments: Sequence[Tree]) -> Tree:
-        emitter, handlers = self._emitter, self._HANDLERS
+        emitter, handlers, decomposed = self._emitter, self._HANDLERS, self._decomposed
         values = dict(zip(computation.parameters, arguments))
-        outer_origin = emitter.origin
-        for instruction in computation.instructions:
-            if instruction in values:
-                continue
-            emitter.origin = self._decomposed or instruction
-            operands = tuple([values[operand] for operand in instruction.operands])
-            try:
-                handler = handlers.get(type(instruction.op), _Inliner._array_op)
-                values[instruction] = handler(self, instruction, operands)
-            except Error as error:
-                raise error.at(f"%{(self._decomposed or instruction).name}") from error.__cause__
+        value_of, outer_origin = values.__getitem__, emitter.origin
+        try:
+            for instruction in computation.instructions:
+                if instruction in values:
+                    continue
+                emitter.origin = decomposed or instruction
+                op, shape = instruction.op, instruction.shape
+                operands = tuple(map(value_of, instruction.operands))
+                if (handler := handlers.get(type(op))) is not None:
+                    values[instruction] = handler(self, instruction, operands)
+                elif op.opcode in MODULES or shape.is_tuple or shape.is_dynamic:
+                    values[instruction] = self._array_op(instruction, operands)
+                elif shape.nbytes > limits.MAX_VALUE_BYTES:
+                    raise _too_large(shape)
+                else:
+                    values[instruction] = emitter.emit_shaped(op, shape, operands)
+        except Error as error:
+            raise error.at(f"%{(decomposed or instruction).name}") from error.__cause__
         emitter.origin = outer_origin
         return values[computation.root]
 
+    def weight(self, weight: Weight, shape: Shape) -> Tree:
+        constant = self._emitter.constant
+        if weight.encoding is None:
+            return build_tree(shape, map(constant, weight.arrays, array_shapes(shape)))
+        decoder = decoder_of(weight, shape)
+        return self._stand_in(decoder, [*map(constant, weight.arrays, decoder.parameter_shapes)])
+
+    def _stand_in(self, body: Computation, operands: Sequence[Tree]) -> Tree:
+        """Inlines a computation that stands for the instruction at hand."""
+        outer, self._decomposed = self._decomposed, self._emitter.origin
+        result = self.inline(body, operands)
+        self._decomposed = outer
+        return result
+
     def _try_decomposing(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree | None:
-        visible = tuple(
-            source if type(flat) is tuple or not source.shape.is_array else flat
-            for source, flat in zip(instruction.operands, operands)
-        )
+        visible = operands
+        for source in instruction.operands:
+            if not source.shape.is_array:
+                pairs = zip(instruction.operands, operands)
+                visible = tuple([flat if own.shape.is_array else own for own, flat in pairs])
+                break
         shape, layout = instruction.shape.static, instruction.layout
         shown = Instruction(instruction.op, visible, shape, instruction.name, layout)
         if self._keeps is not None and self._keeps(shown):
             return None
         if (body := decompose(shown) or self._choose_algorithm(shown)) is None:
             return None
-        outer, self._decomposed = self._decomposed, self._emitter.origin
-        result = self.inline(body, operands)
-        self._decomposed = outer
-        return result
+        return self._stand_in(body, operands)
 
     def _choose_algorithm(self, instruction: Instruction) -> Computation | None:
         if not instruction.op.computations:
@@ -167,8 +190,8 @@ class _Inliner:
 
     def _array_op(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree:
         op, shape, emitter = instruction.op, instruction.shape.static, self._emitter
-        if shape.size * shape.dtype.itemsize > limits.MAX_VALUE_BYTES:
-            raise LimitError(f"{shape} is past the limit of {limits.MAX_VALUE_BYTES} bytes a value")
+        if shape.nbytes > limits.MAX_VALUE_BYTES:
+            raise _too_large(shape)
         if op.opcode in MODULES and shape.size:
             result = self._try_decomposing(instruction, operands)
             if result is not None:
@@ -179,6 +202,8 @@ class _Inliner:
     def _constant(self, instruction: Instruction, _: tuple[()]) -> Tree:
         op = instruction.op
         assert isinstance(op, ops.Constant)
+        if type(op.value) is np.ndarray and not op.shape.is_dynamic and op.shape.is_array:
+            return self._emitter.constant(op.value, op.shape)
         arrays = leaves(op.value)
         if any(array is None for array in arrays):
             raise UnsupportedError(
@@ -220,7 +245,7 @@ class _Inliner:
             changing = list(compress(changing, loops.changing_leaves(op.body)))
         firsts = [state[index] for index in changing]
         shapes = [first.shape for first in firsts]
-        parameters = _new_parameters(shapes, 0, emitter.origin)
+        parameters = [_new_parameter(at, x, emitter.origin) for at, x in enumerate(shapes)]
 
         def state_with(values: list[Instruction]) -> Tree:
             for index, value in zip(changing, values):

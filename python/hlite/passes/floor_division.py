@@ -24,10 +24,10 @@ def compare_constants(e: Emitter, op: Compare, shape: Shape, xs: Operands) -> In
     return e.fill(e.scalar(_TESTS[op.direction](a, b), PRED), shape.dims)
 
 
-@rewrite(Elementwise)
+@rewrite("select")
 def divide_downwards(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
     """select(signs differ & r != 0, r + d or q - 1, r or q), for q and r of x and d."""
-    if op.opcode != "select" or xs[2].opcode not in ("divide", "remainder"):
+    if xs[2].opcode not in ("divide", "remainder"):
         return None
     test, corrected, plain = xs
     x, d = plain.operands
@@ -61,9 +61,9 @@ def divide_downwards(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) ->
     return e.elementwise("add", plain, borrow)
 
 
-@rewrite(Elementwise)
+@rewrite("sign")
 def sign_of_constant(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
-    if op.opcode != "sign" or not shape.dtype.is_integer or (repeated_number(xs[0]) or 0) <= 0:
+    if not shape.dtype.is_integer or (repeated_number(xs[0]) or 0) <= 0:
         return None
     return e.fill(e.scalar(1, shape.dtype), shape.dims)
 

@@ -1,5 +1,7 @@
 """Removes what no result needs, loop state and branch results too, and lists regions' captures."""
 
+from itertools import filterfalse
+
 from hlite.ir import Instruction, Shape
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.ir.ops import GetTupleElement
@@ -7,10 +9,25 @@ from hlite.ir.ops import GetTupleElement
 
 def prune(top: Region) -> list[Instruction]:
     """Changes `top` in place, and returns every instruction that is left, at any depth."""
+    if (kept := _needed_without_control(top)) is not None:
+        top.instructions = kept
+        return kept[:]
     pruner = _Pruner()
     pruner.mark([*top.results, *pruner.survey(top)])
     pruner.sweep(top)
     return pruner.kept
+
+
+def _needed_without_control(region: Region) -> list[Instruction] | None:
+    """One backward sweep does it, unless a loop or a switch is met."""
+    live, kept = set(region.results), []
+    for each in reversed(region.instructions):
+        if each.shape.is_tuple and nested_regions(each.op):
+            return None
+        if each in live or each.op.has_side_effect:
+            live.update(each.operands)
+            kept.append(each)
+    return kept[::-1]
 
 
 class _Pruner:
@@ -84,6 +101,6 @@ class _Pruner:
                 region.results = [region.results[position] for position in positions]
             self.sweep(region)
             inside = {*region.parameters, *region.instructions}
-            for used in (*[each.operands for each in region.instructions], region.results):
-                captures.update({value: None for value in used if value not in inside})
+            used = [x for each in region.instructions for x in each.operands] + region.results
+            captures.update(dict.fromkeys(filterfalse(inside.__contains__, used)))
         owner.operands = (*own, *captures)

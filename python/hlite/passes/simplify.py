@@ -1,13 +1,14 @@
 """Rewrites that make a program smaller or easier to fuse. None changes a result's value."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
 from hlite.ir import F32, F64, S64, Instruction, Op, Shape
 from hlite.ir.combiners import COMBINERS
 from hlite.ir.ops import (
+    CHLO,
+    ELEMENTWISE,
     BitcastConvert,
     Broadcast,
     Compare,
@@ -46,20 +47,23 @@ def iota_along_one_axis(e: Emitter, op: Iota, shape: Shape, _: Operands) -> Inst
     return e.emit(Broadcast(shape.dims, (op.axis,)), line)
 
 
-Rules = dict[type[Op], list[Rule]]
+Rules = dict[str, list[Rule]]
+"""By opcode."""
 
-AS_WRITTEN_RULES: Rules = {Reduce: [sum_as_fold], Iota: [iota_along_one_axis]}
+AS_WRITTEN_RULES: Rules = {Reduce.opcode: [sum_as_fold], Iota.opcode: [iota_along_one_axis]}
 """All that `evaluate` applies."""
 
-LOWERING_RULES: Rules = {**AS_WRITTEN_RULES, Reduce: [reduce_as_fold]}
+LOWERING_RULES: Rules = {**AS_WRITTEN_RULES, Reduce.opcode: [reduce_as_fold]}
 
-RULES = defaultdict(list, {op_type: [*rules] for op_type, rules in LOWERING_RULES.items()})
+RULES: Rules = {opcode: [*rules] for opcode, rules in LOWERING_RULES.items()}
 
 
-def rewrite(*op_types: type[Op]) -> Callable[[R], R]:
+def rewrite(*kinds: type[Op] | str) -> Callable[[R], R]:
+    """Registers a rule for classes of ops, or for the opcodes of single elementwise ops."""
+
     def register(rule: R) -> R:
-        for op_type in op_types:
-            RULES[op_type].append(rule)
+        for kind in kinds:
+            RULES.setdefault(kind if isinstance(kind, str) else kind.opcode, []).append(rule)
         return rule
 
     return register
@@ -112,7 +116,7 @@ def merge_reshapes(e: Emitter, op: Reshape, shape: Shape, xs: Operands) -> Instr
 def merge_broadcasts(e: Emitter, op: Broadcast, shape: Shape, xs: Operands) -> Instruction | None:
     """Leaves only broadcasts that repeat something, of an operand with no axis of size 1."""
     (x,) = xs
-    axes = tuple([axis for axis in op.axes if op.dims[axis] != 1])
+    axes = tuple([axis for axis in op.axes if op.dims[axis] != 1]) if 1 in x.shape.dims else op.axes
     if x.shape.size == shape.size and list(axes) == sorted(axes):
         return e.reshape(x, op.dims)
     if len(axes) != len(op.axes):
@@ -246,7 +250,7 @@ def convert_before_flattening(e: Emitter, op: Op, shape: Shape, xs: Operands) ->
     return e.reshape(e.emit(op, *x.operands), shape.dims)
 
 
-@rewrite(Elementwise, Compare, Convert, ReducePrecision)
+@rewrite(*ELEMENTWISE, *CHLO, Compare, Convert, ReducePrecision)
 def compute_before_repeating(e: Emitter, op: Op, shape: Shape, xs: Operands) -> Instruction | None:
     """f(broadcast(x), broadcast(y)) -> broadcast(f(x, y)): each element is computed once."""
     widest = None
@@ -268,11 +272,9 @@ def compute_before_repeating(e: Emitter, op: Op, shape: Shape, xs: Operands) -> 
 _RIGHT_IDENTITIES = {"subtract": 0, "divide": 1}
 
 
-@rewrite(Elementwise)
+@rewrite(*COMBINERS, *_RIGHT_IDENTITIES)
 def drop_identity(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
     combiner = COMBINERS.get(op.opcode)
-    if combiner is None and op.opcode not in _RIGHT_IDENTITIES:
-        return None
     for x, other in (xs, xs[::-1]) if combiner else (xs,):
         if (number := repeated_number(other)) is None:
             continue
@@ -282,13 +284,13 @@ def drop_identity(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> In
     return None
 
 
-@rewrite(Elementwise)
+@rewrite("add")
 def interleave(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
     """pad(a) + pad(b) -> stack(a + filler, filler + b), where each fills the gaps of the other.
 
     That is how an associative scan joins its even and odd elements.
     """
-    if op.opcode != "add" or type(xs[0].op) is not Pad or type(xs[1].op) is not Pad:
+    if type(xs[0].op) is not Pad or type(xs[1].op) is not Pad:
         return None
     evens, odds = xs[::-1] if any(xs[0].op.low) else xs
     gaps, (a, a_filler), (b, b_filler) = xs[0].op.interior, evens.operands, odds.operands
@@ -305,14 +307,10 @@ def interleave(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instr
     return e.reshape(e.emit(Concatenate(axis), *layers), shape.dims)
 
 
-@rewrite(Elementwise)
+@rewrite("divide")
 def avoid_division(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
     """x / 2**k -> x * 2**-k. Both round the same exact value."""
-    if (
-        op.opcode != "divide"
-        or shape.dtype not in (F32, F64)
-        or not (number := repeated_number(xs[1]))
-    ):
+    if shape.dtype not in (F32, F64) or not (number := repeated_number(xs[1])):
         return None
     fraction, exponent = math.frexp(number)
     if abs(fraction) != 0.5 or abs(exponent) > 100:
@@ -320,10 +318,8 @@ def avoid_division(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> I
     return e.elementwise("multiply", xs[0], e.fill(e.scalar(1 / number, shape.dtype), shape.dims))
 
 
-@rewrite(Elementwise)
+@rewrite("select")
 def settle_select(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) -> Instruction | None:
-    if op.opcode != "select":
-        return None
     choice = True if xs[1] is xs[2] else repeated_number(xs[0])
     return None if choice is None else xs[1] if choice else xs[2]
 

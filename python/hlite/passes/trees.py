@@ -11,14 +11,20 @@ EMPTY = Shape(PRED, (0,))
 def leaves(tree: Any) -> list[Any]:
     if type(tree) is not tuple:
         return [tree]
-    return [leaf for subtree in tree for leaf in leaves(subtree)]
+    found = []
+    for subtree in tree:
+        if type(subtree) is tuple:
+            found += leaves(subtree)
+        else:
+            found.append(subtree)
+    return found
 
 
 def build_tree(shape: Shape, flat: Iterator[Any]) -> Any:
     """Takes from `flat` the leaves of a value of `shape`."""
-    if shape.is_tuple:
-        return tuple([build_tree(element, flat) for element in shape.elements])
-    return next(flat)
+    if not shape.is_tuple:
+        return next(flat)
+    return tuple([build_tree(x, flat) if x.is_tuple else next(flat) for x in shape.elements])
 
 
 def array_shapes(shape: Shape) -> list[Shape]:

@@ -1,7 +1,8 @@
 """Writes the records of `schema` as the words that cpp/runtime/plan_reader.h reads."""
 
+from array import array
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from hlite.plan.schema import TYPES, VERSION, NamedFunction, Record, Step, class
 from hlite.plan.schema.signature import Array, Parameter, Result, Signature
 
 _TYPE_CODES = {dtype: code for code, dtype in enumerate(TYPES)}
+_WORD = np.dtype(np.int64)
 
 
 class Plan(NamedTuple):
@@ -58,10 +60,12 @@ def dtype_table(dtypes: Iterable[DType]) -> dict[int, np.dtype]:
 
 
 def _all_words(writer: "PlanWriter") -> np.ndarray:
-    return np.array([VERSION, *_name_table(list(writer.names)), *writer.words], np.int64)
+    words = [VERSION, *_name_table(tuple(writer.names)), *writer.words]
+    return np.frombuffer(array("q", words), _WORD)
 
 
-def _name_table(names: list[str]) -> list[int]:
+@lru_cache(maxsize=256)
+def _name_table(names: tuple[str, ...]) -> Sequence[int]:
     """The length of each name in bytes, and then all their bytes, filled up to a whole word."""
     encoded = [name.encode(errors="backslashreplace") for name in names]
     text = b"".join(encoded)
@@ -154,14 +158,15 @@ _Write = Callable[[PlanWriter, Any], None]
 def _record_writer(kind: type[Record]) -> _Write:
     writers = [_field_writer(annotation) for annotation in kind.layout.values()]
 
-    def write_words(writer: PlanWriter, record: Record) -> None:
-        writer.words += record.fields
-
     def write_fields(writer: PlanWriter, record: Record) -> None:
         for write, value in zip(writers, record.fields):
             write(writer, value)
 
-    return write_words if set(writers) == {PlanWriter.integer} else write_fields
+    return _write_words if set(writers) == {PlanWriter.integer} else write_fields
+
+
+def _write_words(writer: PlanWriter, record: Record) -> None:
+    writer.words += record.fields
 
 
 def _field_writer(annotation: Any) -> _Write:
@@ -183,6 +188,14 @@ def _list_writer(write: _Write) -> _Write:
         for value in values:
             write(writer, value)
 
+    def write_rows(writer: PlanWriter, records: Sequence[Record]) -> None:
+        words = writer.words
+        words.append(len(records))
+        for record in records:
+            words += record.fields
+
+    if write is _write_words:
+        return write_rows
     return PlanWriter.integers if write is PlanWriter.integer else write_list
 
 

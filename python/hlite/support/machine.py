@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hlite.support.errors import LimitError
 
 _ROOT = Path("/")
+_ALWAYS_FITS = 1 << 20  # Python itself takes more.
 
 
 class MemoryLimit(NamedTuple):
@@ -56,6 +57,8 @@ def memory_limits(root: Path = _ROOT) -> list[MemoryLimit]:
 
 def check_memory(needed: int, subject: str) -> None:
     """Refuses what could not fit even if nothing else were in memory."""
+    if needed < _ALWAYS_FITS:
+        return
     limits = list(memory_limits())
     for kind, flag in (resource.RLIMIT_AS, "-v"), (resource.RLIMIT_DATA, "-d"):
         if (size := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:

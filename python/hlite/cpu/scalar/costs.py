@@ -6,10 +6,10 @@ from math import prod
 from typing import Any
 
 from hlite.ir import Computation, Instruction, Op, ops
-from hlite.ir.flat import Loop, Switch, nested_regions
+from hlite.ir.flat import Loop, Switch, every_region, nested_regions
 from hlite.ir.ops.internal import FindExtreme, Fold
 from hlite.ir.ops.routines import MatrixRoutine
-from hlite.lower.runs import every_region, handed_over, repeats_inside, weights_side
+from hlite.lower.runs import handed_over, repeats_inside, weights_side
 from hlite.lower.updates import Updates, is_constant
 
 _LEAST_REPEATS_OF_HOT = 8

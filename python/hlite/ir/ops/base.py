@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from hlite.ir.graph import Computation
@@ -24,7 +24,8 @@ class _Record:
 
     _defaults: ClassVar[dict[str, Any]]
     _values: ClassVar[tuple]
-    _hash: ClassVar[int]
+    lookup_key: ClassVar[Hashable]
+    """Equal where the records are. A table finds it without calling back into Python."""
 
     def __init_subclass__(cls) -> None:
         record: Any = dataclasses.dataclass(init=False, repr=False, eq=False)(cls)
@@ -37,22 +38,28 @@ class _Record:
         return {k: v for k, v in cls._defaults.items() if v is not dataclasses.MISSING}
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        defaults = self._defaults
+        defaults, own = self._defaults, self.__dict__
         if named or len(values) != len(defaults):
-            rest = list(defaults)[len(values) :]
-            values += tuple([named.pop(name, defaults[name]) for name in rest])
-            if named or len(values) > len(defaults) or _any_missing(values):
-                raise TypeError(f"{type(self).__name__} takes ({', '.join(defaults)})")
-        self.__dict__.update(zip(defaults, values), _values=values, _hash=self._hash_of(values))
+            values = self._completed(values, named)
+        own.update(zip(defaults, values))
+        own["_values"] = values
+        own["lookup_key"] = type(self), values
 
-    def _hash_of(self, values: tuple) -> int:
-        return hash((type(self), values))
+    def _completed(self, values: tuple, named: dict[str, Any]) -> tuple:
+        defaults = self._defaults
+        for name in list(defaults)[len(values) :]:
+            if (value := named.pop(name, defaults[name])) is dataclasses.MISSING:
+                break
+            values += (value,)
+        if named or len(values) != len(defaults):
+            raise TypeError(f"{type(self).__name__} takes ({', '.join(defaults)})")
+        return values
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self.lookup_key)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._values == other._values
+        return type(other) is type(self) and self.lookup_key == other.lookup_key
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
@@ -63,10 +70,6 @@ class _Record:
     def __repr__(self) -> str:
         fields = (f"{name}={value!r}" for name, value in zip(self._defaults, self._values))
         return f"{type(self).__name__}({', '.join(fields)})"
-
-
-def _any_missing(values: tuple) -> bool:
-    return any(value is dataclasses.MISSING for value in values)
 
 
 class Op(_Record):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from hlite.ir.ops.base import Op
 from hlite.ir.ops.checks import check_arrays, check_choice, check_kind, check_shape
@@ -35,6 +35,10 @@ class Elementwise(Op):
     is_cheap: bool = False
     dialects: tuple[str, ...] = ("stablehlo",)
 
+    def __init__(self, *values: Any, **named: Any) -> None:
+        super().__init__(*values, **named)
+        self.__dict__["lookup_key"] = self
+
     def infer(self, *operands: Shape) -> Shape:
         if len(operands) != self.arity:
             raise ShapeError(f"takes {self.arity} operand(s), but got {len(operands)}")
@@ -58,6 +62,10 @@ class Elementwise(Op):
         if dtype not in (F32, F64):
             raise ShapeError(f"no complex type has parts of type {dtype}", fix="use f32 or f64")
         return C64 if dtype is F32 else C128
+
+    # There is one object for each row.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"{'CHLO' if self.opcode in CHLO else 'ELEMENTWISE'}[{self.opcode!r}]"

@@ -1,6 +1,6 @@
 """Ops that no text spells. The passes make them, for devices to run."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class Fold(Op):
     start: np.generic
     dtype: DType
 
+    def __init__(self, *values: Any, **named: Any) -> None:
+        super().__init__(*values, **named)
+        # The bytes tell a start of -0.0 from one of 0.0.
+        self.__dict__["lookup_key"] = self.lookup_key, self.start.tobytes()
+
     @property
     def is_ordered(self) -> bool:
         """A product of floats must stay in range wherever its running value does.
@@ -42,13 +47,6 @@ class Fold(Op):
         return Shape(
             self.dtype, [n for axis, n in enumerate(operand.dims) if axis not in self.axes]
         )
-
-    def __eq__(self, other: object) -> bool:
-        # The bytes tell a start of -0.0 from one of 0.0.
-        same = isinstance(other, Fold) and super().__eq__(other)
-        return same and self.start.tobytes() == other.start.tobytes()  # type: ignore[attr-defined]
-
-    __hash__ = Op.__hash__
 
 
 def total_dtype(combiner: str, operand: DType) -> DType:

@@ -34,6 +34,9 @@ class Constant(Op, opcode="constant"):
     value: Any
     shape: Shape
 
+    def __init__(self, value: Any, shape: Shape) -> None:
+        self.__dict__.update(value=value, shape=shape, _values=(value, shape), lookup_key=object())
+
     @staticmethod
     def of(value: Any) -> Constant:
         """The constant that holds a NumPy array or scalar, without a copy if it is in C order."""
@@ -43,9 +46,6 @@ class Constant(Op, opcode="constant"):
     def infer(self) -> Shape:
         _check_value(self.value, self.shape)
         return self.shape
-
-    def _hash_of(self, values: tuple) -> int:
-        return id(self) >> 4
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__

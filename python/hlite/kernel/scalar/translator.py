@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from hlite.ir import Computation, DType, Instruction, Op, Shape, ops
-from hlite.ir.flat import Loop, Region, Switch
+from hlite.ir.flat import Loop, Region, Switch, every_region
 from hlite.ir.ops.internal import FindExtreme, Fold
 from hlite.kernel.body import Body, Shortcut
 from hlite.kernel.primitives import Primitive
@@ -14,7 +14,7 @@ from hlite.kernel.recipes import recipe
 from hlite.kernel.scalar import control, indexing, layouts, products, reductions, slices
 from hlite.kernel.scalar.arrays import Array, Elements, Memory, NotScalar
 from hlite.kernel.scalar.integers import INTEGER_OPCODES, Integers
-from hlite.lower.runs import LARGEST_LITERAL, every_region
+from hlite.lower.runs import LARGEST_LITERAL
 from hlite.lower.updates import Updates, is_constant
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.flatten import flatten

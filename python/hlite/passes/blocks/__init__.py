@@ -27,18 +27,23 @@ def cut_into_blocks(top: Region) -> None:
 def _cut_region(region: Region) -> bool:
     """Outer regions come first, since a block may take in ops from around its region."""
     large = [each for each in region.instructions if each.shape.size >= LEAST_ELEMENTS]
+    has_changed = bool(large) and _cut_large(region, large)
+    for each in region.instructions:
+        if each.shape.is_tuple:
+            for nested in nested_regions(each.op):
+                has_changed |= _cut_region(nested)
+    return has_changed
+
+
+def _cut_large(region: Region, large: list[Instruction]) -> bool:
     has_changed = False
     if dots := [each for each in large if type(each.op) is Dot and _may_start_chain(each)]:
         has_changed = bool(_replace_chains(region, dots))
     expansions = [each for each in large if _is_expansion(each)]
-    if large:
-        searched = [x.operands[0] for x in region.instructions if type(x.op) is FindExtreme]
-        expansions += filter(None, map(_cheap_and_vast, searched))
+    searched = [x.operands[0] for x in region.instructions if type(x.op) is FindExtreme]
+    expansions += filter(None, map(_cheap_and_vast, searched))
     if expansions:
         has_changed |= _cut_expansions(region, expansions)
-    for each in region.instructions:
-        for nested in nested_regions(each.op):
-            has_changed |= _cut_region(nested)
     return has_changed
 
 

@@ -13,21 +13,24 @@ from hlite.support.errors import ShapeError
 SIZE_ERROR = "hlite.size_error"
 """A custom call that runs only where true sizes do not fit an op. Its config is the message."""
 
-_SIZING_OPS = (ops.SetDimensionSize, ops.DynamicReshape)
+_SIZING_OPS = frozenset({ops.SetDimensionSize, ops.DynamicReshape})
 
 
 def pad_dynamic_shapes(module: Module) -> tuple[Module, Shape]:
     """A module of static shapes, and the shape of its result with the dynamic axes marked."""
-    is_dynamic = module.dynamic_bindings or any(
-        each.shape.is_dynamic or type(each.op) in _SIZING_OPS
-        for computation in module.computations
-        for each in computation.instructions
-    )
-    if not is_dynamic:
+    if not module.dynamic_bindings and not _has_dynamic_shapes(module):
         return module, module.entry.root.shape
     from hlite.passes.dynamic_shapes.computations import pad_module
 
     return pad_module(module)
+
+
+def _has_dynamic_shapes(module: Module) -> bool:
+    for computation in module.computations:
+        for each in computation.instructions:
+            if each.shape.is_dynamic or type(each.op) in _SIZING_OPS:
+                return True
+    return False
 
 
 def raise_size_error(instruction: Instruction, *sizes: Any) -> NoReturn:

@@ -4,28 +4,22 @@ The fastest kernels put vectors along the features, so a network that is written
 would otherwise be transposed at each layer.
 """
 
-from hlite.ir.flat import Region, nested_regions
+from hlite.ir.flat import Region, every_region
 from hlite.ir.ops import Convolution
 from hlite.passes.prune import prune
 
 
 def put_features_last(top: Region) -> None:
     """Changes `top` in place."""
-    if _rewrite(top):
+    if sum(map(_rewrite, reversed(every_region(top)))):
         prune(top)
 
 
 def _rewrite(region: Region) -> bool:
-    changed, count = False, 0
-    for each in region.instructions:
-        op = each.op
-        if type(op) is Convolution:
-            count += op.axes.output_feature == op.axes.input_feature < len(op.window) + 1
-        else:
-            for nested in nested_regions(op):
-                changed |= _rewrite(nested)
-    if count > 1:
-        from hlite.passes.layouts.twins import make_twins
+    convolutions = [each.op for each in region.instructions if type(each.op) is Convolution]
+    firsts = [x for x in convolutions if x.axes.output_feature == x.axes.input_feature]
+    if sum([x.axes.input_feature <= len(x.window) for x in firsts]) < 2:
+        return False
+    from hlite.passes.layouts.twins import make_twins
 
-        changed |= make_twins(region)
-    return changed
+    return make_twins(region)

@@ -42,7 +42,7 @@ def _rewrite(region: Region) -> bool:
             rewrite_ragged_dot(each, op)
             changed = True
         elif type(op) is not Dot:
-            for nested in nested_regions(op):
+            for nested in nested_regions(op) if each.shape.is_tuple else ():
                 changed |= _rewrite(nested)
         elif op.dtype in (F32, S32) and max([x.shape.size for x in each.operands]) >= LEAST_WEIGHTS:
             from hlite.passes.weights.dots import weighted_form
