@@ -17,6 +17,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_QUICK "-Og -DNDEBUG")  # Builds in half the time. `hlite info` says so.
 
 include_directories(cpp)
 # Contraction would fuse a multiply and an add of different ops, and change their rounding.

@@ -10,6 +10,7 @@ list(TRANSFORM shared_sources PREPEND cpp/runtime/)
 hlite_add_module(cuda_executor executor _cuda
                  cpp/bindings/cuda.cpp cpp/bindings/dlpack.cpp ${cuda_sources} ${shared_sources})
 target_link_libraries(cuda_executor PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+hlite_precompile(cuda_executor)
 
 if(HLITE_DEVELOP)
   add_subdirectory(tests/cuda)

@@ -15,3 +15,8 @@ target_link_libraries(core PRIVATE shared_runtime)
 
 hlite_add_module(saved saved _cpu cpp/bindings/saved.cpp)
 target_link_libraries(saved PRIVATE saved_file shared_runtime)
+
+if(CMAKE_BUILD_TYPE STREQUAL Quick)
+  file(WRITE ${PROJECT_BINARY_DIR}/quick "These libraries are barely optimized.\n")
+  install(FILES ${PROJECT_BINARY_DIR}/quick DESTINATION hlite/_cpu)
+endif()

@@ -2,6 +2,7 @@
 
 file(GLOB pjrt_sources CONFIGURE_DEPENDS cpp/pjrt/*.cpp)
 add_library(pjrt OBJECT ${pjrt_sources})
+hlite_precompile(pjrt <mutex>)
 
 target_sources(core PRIVATE cpp/bindings/pjrt.cpp)
 target_link_libraries(core PRIVATE pjrt)

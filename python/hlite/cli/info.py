@@ -18,8 +18,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    folder = os.path.dirname(os.path.abspath(core().__file__))
     if options.cflags or options.libs:
-        folder = os.path.dirname(os.path.abspath(core().__file__))
         flags = [f"-I{folder}/include"] * options.cflags
         flags += [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lhlite"] * options.libs
         print(*[flag.replace(" ", "\\ ") for flag in flags])
@@ -36,6 +36,8 @@ def run(options: Namespace) -> int:
         print(f"{name + ':':<9}{value}")
     if others := [isa for isa in supported_isas() if isa != active_isa()]:
         print(f"HLITE_ISA can also choose {', '.join(others)}")
+    if os.path.exists(f"{folder}/quick"):
+        print("This is a quick build, which runs slowly. For full speed, run: pip install .")
     return 0
 
 

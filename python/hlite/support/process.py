@@ -6,6 +6,8 @@ import os
 import threading
 from types import ModuleType
 
+from hlite.support.errors import UnsupportedError
+
 
 def fork_safe_lock() -> threading.RLock:
     """A lock that a fork waits for, so that no child inherits it held. It is never freed."""
@@ -28,4 +30,13 @@ def _await_import() -> None:
 def import_extension(name: str) -> ModuleType:
     """Imports one of our C++ modules. Exit waits for that, since it would abort one half done."""
     with _importing:
-        return importlib.import_module(name)
+        try:
+            return importlib.import_module(name)
+        except ModuleNotFoundError:
+            raise
+        except ImportError as error:
+            raise UnsupportedError(
+                f"a library that hlite needs is missing or too old: {error}",
+                fix="install the C++ runtime (libstdc++6 on Debian, libstdc++ on Fedora, libstdcxx "
+                "in conda), no older than the compiler that built hlite; or build hlite here",
+            ) from None
