@@ -4,13 +4,14 @@
 #include <cstdlib>
 
 #include "kernels/collapse.h"
+#include "kernels/fusion/groups.h"
 #include "plan/memory.h"
 
 namespace hlite {
 namespace {
 
 constexpr int64_t kBlockBytes = 16 << 10;
-constexpr int64_t kTransposedSideBytes = 256, kSmallPlaneBytes = 256;
+constexpr int64_t kTransposedSideBytes = 256, kSmallPlaneBytes = 256, kShortAxis = 8;
 constexpr double kNanosecondsPerByte = 0.03;
 
 // The axes that matter, in the target's order.
@@ -26,14 +27,37 @@ std::vector<CopyAxis> copy_axes(const std::vector<int64_t>& dims,
   return collapse<&CopyAxis::target_stride, &CopyAxis::source_stride>(axes);
 }
 
+// A generated loop that moves a few small blocks at a time, where the target is made of such.
+std::unique_ptr<const Groups> in_groups(View target, View source) {
+  const int64_t size = target.size(), width = target.width();
+  if (size < Groups::kFewestElements || target.rank() < 2) return nullptr;
+  const auto axes = copy_axes(target.dims, target.strides, source.strides);
+  if (axes.size() < 2 || axes.back().length >= kShortAxis) return nullptr;
+  for (View* view : {&target, &source}) {
+    view->dims.clear(), view->strides.clear();
+    for (const CopyAxis axis : axes) {
+      view->dims.push_back(axis.length);
+      view->strides.push_back(view == &target ? axis.target_stride : axis.source_stride);
+    }
+  }
+  if (!target.is_contiguous()) return nullptr;
+  const plan::StripValue read{
+      plan::Action::read, plan::Part::body, plan::Level::full, width, 0, 0, 0, 0, 0};
+  return Groups::of(
+      {size, 1, 1, 0, {}, {source}, {read}, {{0, plan::Part::body, false, target}}, {}},
+      kNanosecondsPerByte * width);
+}
+
 class CopyStep : public Step {
  public:
   explicit CopyStep(plan::Copy record)
       : target_(std::move(record.target)),
         source_(like(target_, std::move(record.source))),
-        copy_(target_.width(), target_.dims, target_.strides, source_.strides) {}
+        copy_(target_.width(), target_.dims, target_.strides, source_.strides),
+        groups_(in_groups(target_, source_)) {}
 
   void run(Frame& frame) const override {
+    if (groups_) return groups_->run(frame);
     copy_.run(frame, frame.data(target_), frame.data(source_));
   }
 
@@ -46,6 +70,7 @@ class CopyStep : public Step {
 
   View target_, source_;
   StridedCopy copy_;
+  std::unique_ptr<const Groups> groups_;
 };
 
 const bool registered = register_step<CopyStep, plan::Copy>();

@@ -56,6 +56,8 @@ class Calculator {
         const Id nudge = op(Op::bit_or, op(Op::bit_and, a, bits(sign_bit(width_))), under_half);
         return rounded(op(Op::add, a, nudge), Rounding::toward_zero);
       }
+      case round_to_f16:
+        return converted(f16_codes(a), Lane::u16);
       case round_to_bf16:
         return nearest_bf16(a);
       case is_finite:
@@ -150,6 +152,10 @@ class Calculator {
     Calculator words(graph_, Kind::vector(Lane::u32, kind_.lanes()));
     const Id high = converted(words.shifted(Op::shift_right, a, 16), Lane::s32);
     return op(Op::fma, high, real(0x1p16), converted(words.low_bytes(a, 2), Lane::s32));
+  }
+
+  Id f16_codes(Id a) {
+    return graph_.add(make_conversion(Kind::vector(Lane::u16, kind_.lanes()), a, Lane::f32));
   }
 
   // A bf16 that was just cut from a float is that float again.
@@ -333,6 +339,13 @@ Id conversion(Graph& graph, const Meaning& meaning, int lanes, Id x) {
   Calculator source(graph, Kind::of(from, lanes)), target(graph, Kind::of(to, lanes));
   Calculator words(graph, Kind::of(Lane::u32, lanes));
   switch (meaning.operation) {
+    case from_f16:
+      x = graph.add(lanes == 1 ? make_node(Op::transfer, Kind::vector(Lane::u32, 1), x)
+                               : make_conversion(Kind::vector(Lane::u16, lanes), x, Lane::u32));
+      return target.converted(x, Lane::u16);
+    case to_f16:
+      return Calculator(graph, Kind::vector(Lane::u32, lanes))
+          .converted(source.f16_codes(x), Lane::u16);
     case from_bf16:
       return words.from_high_half(x);
     case to_bf16:
@@ -368,6 +381,8 @@ Id on_narrow_integers(Graph& graph, const Meaning& meaning, int lanes, Id a, Id 
 }  // namespace
 
 Meaning Meaning::of(std::string_view name) {
+  if (name == "convert.f16.f32") return {from_f16, Lane::u16, Lane::f32, false, true};
+  if (name == "convert.f32.f16") return {to_f16, Lane::f32, Lane::u16, false, true};
   if (name == "convert.bf16.f32") return {from_bf16, Lane::u16, Lane::f32, false, true};
   if (name == "convert.f32.bf16") return {to_bf16, Lane::f32, Lane::u16, false, true};
   // clang-format off
@@ -383,7 +398,7 @@ Meaning Meaning::of(std::string_view name) {
       HLITE_NAMED(total_order_key), HLITE_NAMED(convert), HLITE_NAMED(extend),
       HLITE_NAMED(truncate), HLITE_NAMED(select), HLITE_NAMED(complex), HLITE_NAMED(real),
       HLITE_NAMED(imag), HLITE_NAMED(equal), HLITE_NAMED(not_equal), HLITE_NAMED(less),
-      HLITE_NAMED(less_equal), HLITE_NAMED(is_finite),
+      HLITE_NAMED(less_equal), HLITE_NAMED(is_finite), HLITE_NAMED(round_to_f16),
       {"dot_step", fma}, {"and", bit_and}, {"or", bit_or}, {"xor", bit_xor}, {"not", bit_not}};
   using enum Lane;
   static const std::unordered_map<std::string_view, Lane> lanes = {

@@ -297,6 +297,10 @@ class Encoder {
       put(0x1E220000 | (from == 8) * kWide | (to == 8) * kDouble, result, source);
     } else if (is_float(node.from) && is_float(kind.lane)) {
       put(from == 4 ? 0x0E617800 : 0x0E616800, result, source);
+    } else if (is_float(node.from) && to == 2) {
+      put(0x0E216800, result, source);
+    } else if (is_float(kind.lane) && from == 2) {
+      put(0x0E217800, result, source);
     } else if (is_float(node.from)) {
       put(kToInteger | (from == 8) * kDouble, result, source);
       if (from == 8) put(kNarrow | 2 << 22, result, result);

@@ -95,6 +95,12 @@ Id Graph::append(const Node& node) {
 
 Id Graph::folded(const Node& node) {
   const Id a = node.operands[0], b = node.operands[1];
+  if (node.op == Op::convert && node.kind.width() < 4 && node.from == Lane::u32) {
+    const Node& words = nodes[a];  // Narrowing what was just widened gives it back.
+    const bool was_narrow = words.op == Op::convert && words.kind.lane == Lane::u32 &&
+                            nodes[words.operands[0]].kind == node.kind;
+    return was_narrow ? words.operands[0] : kNone;
+  }
   if (!node.kind.is_general() || node.op < Op::add || node.op > Op::shift_right) return kNone;
   const Node left = nodes[a],
              right = b == kNone ? Node{Op::constant, {}, {}, node.number} : nodes[b];

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -15,14 +14,36 @@
 
 namespace hlite::native {
 
-// Values are numbered: the inputs, and then the result of each application.
+// Values are numbered: the inputs, and then the result of each application. Their elements come in
+// groups, each of as many as an input or an output has `offsets`.
 struct Recipe {
-  struct Input {
+  // Element j of group i lies `i * step + offsets[j]` elements into the array.
+  struct Place {
+    int array;
+    std::vector<int64_t> offsets = {0};
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  struct Array {
     int width;
-    bool is_single;                     // Then one element stands for all.
-    std::optional<uint64_t> bits = {};  // Those of that element, if they are known.
+    int64_t step;
+
+    auto operator<=>(const Array&) const = default;
+  };
+
+  struct Input {
+    Place place;
+    std::optional<uint64_t> bits = {};  // Those of all its elements, if they are known.
 
     auto operator<=>(const Input&) const = default;
+  };
+
+  struct Output {
+    Place place;
+    int value;
+
+    auto operator<=>(const Output&) const = default;
   };
 
   struct Application {
@@ -33,9 +54,15 @@ struct Recipe {
     auto operator<=>(const Application&) const = default;
   };
 
+  std::vector<Array> arrays;  // Each is either read or written.
   std::vector<Input> inputs;
   std::vector<Application> applications;
-  std::vector<int> outputs;
+  std::vector<Output> outputs;
+
+  int width_of(int value) const {
+    return value < std::ssize(inputs) ? arrays[inputs[value].place.array].width
+                                      : applications[value - inputs.size()].width;
+  }
 
   auto operator<=>(const Recipe&) const = default;
 };
@@ -51,17 +78,18 @@ class Map {
   // their code. Null if there is to be no machine code, or if the recipe is too large.
   static std::shared_ptr<const Map> of(const Recipe& recipe);
 
-  explicit Map(Pages pages) : pages_(std::move(pages)) {}
+  Map(Pages pages, int array_count) : pages_(std::move(pages)), array_count_(array_count) {}
 
-  // The arrays of the inputs and then those of the outputs are `table[places[i]]`.
+  // Array i starts at `address_of(i)`.
   //
-  // Bounds:   touches nothing past `count` elements. It cannot be stopped, so keep that small.
-  // Aliasing: an output may equal an input of the same width.
-  void run(std::byte* const* table, std::span<const int32_t> places, int64_t count) const {
+  // Bounds:   touches only the elements of `count` groups. It cannot be stopped, so keep that
+  // small. Aliasing: an output may lie just where an input of the same width does.
+  template <class AddressOf>
+  void run(int64_t count, AddressOf address_of) const {
     alignas(64) std::array<intptr_t, kWorkspaceBytes / sizeof(intptr_t)> workspace;
     workspace[0] = count;
-    for (size_t at = 0; at < places.size(); ++at) {
-      workspace[1 + at] = reinterpret_cast<intptr_t>(table[places[at]]);
+    for (int at = 0; at < array_count_; ++at) {
+      workspace[1 + at] = reinterpret_cast<intptr_t>(address_of(at));
     }
     reinterpret_cast<int (*)(void*)>(pages_.get())(workspace.data());
   }
@@ -70,6 +98,7 @@ class Map {
   static constexpr int64_t kWorkspaceBytes = 4096;
 
   Pages pages_;
+  int array_count_;
 };
 
 }  // namespace hlite::native

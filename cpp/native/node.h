@@ -112,8 +112,10 @@ enum class Op : uint8_t {
   compare,  // Gives 0 or 1, or in a vector register a mask.
   select,   // Gives c or else d, in general registers.
 
-  blend,     // b where the mask a is set, and c elsewhere.
-  convert,   // From the lanes `from`. It is in the range of any narrower integer.
+  blend,  // b where the mask a is set, and c elsewhere.
+  // From the lanes `from`. It is in the range of any narrower integer. To or from floats, lanes of
+  // u16 are f16.
+  convert,
   transfer,  // The bits of one lane, between a general and a vector register.
 
   permute,    // Word i is the word of its own half that the 4 bits at 4 * i of `number` name.

@@ -281,6 +281,10 @@ class Encoder {
       zero_vector(result);  // Or the conversion would wait for what it keeps of that.
       return out_.vex({single_to, k0F, 0x2A, from == 8}, false, result, result, source);
     }
+    if (is_float(node.from) && kind.lane == Lane::u16)
+      return out_.vex({k66, k0F3A, 0x1D}, kind.lanes() == 8, source, 0, result, {0, 1});
+    if (node.from == Lane::u16 && is_float(kind.lane))
+      return out_.vex({k66, k0F38, 0x13}, kind.lanes() == 8, result, 0, source);
     if (kind.width() < 4) return narrow(kind, result, source);
     Opcode opcode{k66, k0F38,
                   uint8_t(is_signed(node.from) ? 0x25

@@ -130,6 +130,8 @@ const Form kForms[] = {
      reg(0),
      {reg(1)},
      {"vextracti128 xmm15,ymm1,0x1", "vpackusdw xmm0,xmm1,xmm15", "vpackuswb xmm0,xmm0,xmm0"}},
+    {with(op(Op::convert, u16, 16), f32, 0), reg(0), {reg(9)}, {"vcvtps2ph xmm0,ymm9,0x0"}},
+    {with(op(Op::convert, f32, 32), u16, 0), reg(9), {reg(1)}, {"vcvtph2ps ymm9,xmm1"}},
 };
 #else
 const Form kForms[] = {
@@ -180,6 +182,8 @@ const Form kForms[] = {
      reg(0),
      {reg(1)},
      {"xtn v0.4h, v1.4s", "xtn v0.8b, v0.8h"}},
+    {with(op(Op::convert, u16, 8), f32, 0), reg(0), {reg(9)}, {"fcvtn v0.4h, v9.4s"}},
+    {with(op(Op::convert, f32, 16), u16, 0), reg(9), {reg(1)}, {"fcvtl v9.4s, v1.4h"}},
 };
 #endif
 

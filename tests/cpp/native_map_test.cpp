@@ -1,7 +1,9 @@
 // Generated loops against the primitives' own.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <deque>
+#include <numeric>
 #include <random>
 
 #include "guarded.h"
@@ -19,14 +21,23 @@ using native::Recipe;
 // A recipe, with each of its values as the primitives' own loops compute it.
 class RandomRecipe {
  public:
-  explicit RandomRecipe(uint64_t seed) : random_(seed), count(random_() % 100) {
+  struct Memory {
+    Buffer contents;
+    int64_t start;  // In bytes.
+  };
+
+  explicit RandomRecipe(uint64_t seed)
+      : random_(seed),
+        is_dense_(random_() % 2),
+        span_(is_dense_ || random_() % 2 ? 1 : 1 + random_() % 9),
+        count(random_() % 100) {
     std::vector<const Signature*> cheap;
     for (const auto& signatures : all_signatures()) {
       const Signature& signature = signatures[random_() % signatures.size()];
       if (Map::takes(signature.name)) cheap.push_back(&signature);
     }
     cheap.resize(3 + random_() % (cheap.size() - 3));
-    std::vector<Signature> chosen(1 + random_() % 24);
+    std::vector<Signature> chosen(1 + random_() % (span_ > 1 ? 8 : 24));
     for (Signature& signature : chosen) {
       const Type type = cheap[random_() % cheap.size()]->result;
       const Signature select{
@@ -39,7 +50,7 @@ class RandomRecipe {
     }
     for (const Signature& signature : chosen) apply(signature);
     for (int value = recipe.inputs.size(); value < std::ssize(values); ++value) {
-      if (value + 1 == std::ssize(values) || random_() % 3 == 0) recipe.outputs.push_back(value);
+      if (value + 1 == std::ssize(values) || random_() % 3 == 0) add_output(value);
     }
   }
 
@@ -52,18 +63,53 @@ class RandomRecipe {
     return found;
   }
 
-  void add_input(Type type) {
-    const int width = width_of(type);
-    const uint64_t first = random_bits(random_, type) & ~uint64_t{0} >> (64 - 8 * width);
-    const bool is_single = random_() % 3 == 0;
-    recipe.inputs.push_back(
-        {width, is_single, is_single && random_() % 2 ? std::optional(first) : std::nullopt});
-    std::vector<std::byte>& bytes = values.emplace_back(type).bytes;
-    bytes.resize(std::max<int64_t>(count, is_single) * width);
-    for (size_t at = 0; at < bytes.size(); at += width) {
-      const uint64_t bits = is_single ? first : random_bits(random_, type);
-      std::memcpy(&bytes[at], &bits, width);
+  // A new array that is just long enough. Where it `is_written`, no two elements meet.
+  Recipe::Place add_array(Type type, bool is_written) {
+    int64_t step = !is_written && random_() % 3 == 0 ? 0 : 1;
+    std::vector<int64_t> offsets(span_);
+    if (!is_dense_) {
+      offsets.resize(span_ + random_() % 3);
+      std::iota(offsets.begin(), offsets.end(), 0);
+      if (random_() % 2) std::ranges::shuffle(offsets, random_);
+      step *= std::ssize(offsets) * (random_() % 5 ? 1 : -1);
+      offsets.resize(span_);
+      if (!is_written && random_() % 3 == 0) offsets[random_() % span_] = offsets[0];
     }
+    const int64_t width = width_of(type), reach = step * std::max<int64_t>(count - 1, 0);
+    const auto [least, most] = std::ranges::minmax(offsets);
+    recipe.arrays.push_back({static_cast<int>(width), step});
+    arrays.push_back({{type, std::vector<std::byte>((std::abs(reach) + most - least + 1) * width)},
+                      (std::max<int64_t>(-reach, 0) - least) * width});
+    return {static_cast<int>(arrays.size() - 1), offsets};
+  }
+
+  std::byte* element(const Recipe::Place& place, int64_t at) {
+    const auto [width, step] = recipe.arrays[place.array];
+    auto& [contents, start] = arrays[place.array];
+    return &contents.bytes[start + (at / span_ * step + place.offsets[at % span_]) * width];
+  }
+
+  void add_input(Type type) {
+    const int width = width_of(type), part = std::min(width, 8);
+    Recipe::Input& input = recipe.inputs.emplace_back(add_array(type, false));
+    if (width <= 8 && random_() % 6 == 0)
+      input.bits = random_bits(random_, type) & ~uint64_t{0} >> (64 - 8 * width);
+    std::vector<std::byte>& memory = arrays.back().contents.bytes;
+    for (size_t at = 0; at < memory.size(); at += part) {
+      const uint64_t bits = input.bits ? *input.bits : random_bits(random_, type);
+      std::memcpy(&memory[at], &bits, part);
+    }
+    std::vector<std::byte>& bytes = values.emplace_back(type).bytes;
+    for (int64_t at = 0; at < count * span_; ++at)
+      bytes.insert(bytes.end(), element(input.place, at), element(input.place, at) + width);
+  }
+
+  void add_output(int value) {
+    const auto& [type, bytes] = values[value];
+    const Recipe::Place place = add_array(type, true);
+    for (int64_t at = 0; at < count * span_; ++at)
+      std::memcpy(element(place, at), &bytes[at * width_of(type)], width_of(type));
+    recipe.outputs.push_back({place, value});
   }
 
   void apply(const Signature& signature) {
@@ -76,19 +122,22 @@ class RandomRecipe {
       operands[application.operands.size()] = values[value].bytes.data();
       application.operands.push_back(value);
     }
-    std::vector<std::byte> bytes(count * application.width);
+    std::vector<std::byte> bytes(count * span_ * application.width);
     const auto loop = kOwnKernels.find(signature.name, signature.operands.size()).loop;
-    if (count > 0) loop(bytes.data(), operands[0], operands[1], operands[2], count);
+    if (count > 0) loop(bytes.data(), operands[0], operands[1], operands[2], count * span_);
     values.push_back({signature.result, std::move(bytes)});
     recipe.applications.push_back(std::move(application));
   }
 
   std::mt19937_64 random_;
+  const bool is_dense_;
+  const int64_t span_;
 
  public:
   const int64_t count;
   Recipe recipe;
   std::vector<Buffer> values;
+  std::vector<Memory> arrays;  // As they are after the loop.
 };
 
 class GeneratedLoop : public testing::Test {
@@ -104,42 +153,33 @@ TEST_F(GeneratedLoop, GivesTheBitsOfThePrimitivesLoops) {
     const auto map = Map::of(made.recipe);
     ASSERT_TRUE(map) << "case " << seed;
     std::deque<Guarded<std::byte>> arrays;
-    for (size_t input = 0; input < made.recipe.inputs.size(); ++input) {
-      const auto& [width, is_single, bits] = made.recipe.inputs[input];
-      const auto& bytes = made.values[input].bytes;
-      arrays.emplace_back(is_single ? std::vector(bytes.begin(), bytes.begin() + width) : bytes);
+    for (const auto& [contents, start] : made.arrays) {
+      const bool is_input = arrays.size() < made.recipe.inputs.size();
+      arrays.emplace_back(is_input ? contents.bytes
+                                   : std::vector<std::byte>(contents.bytes.size()));
     }
-    for (const int output : made.recipe.outputs)
-      arrays.emplace_back(std::ssize(made.values[output].bytes));
-    std::vector<std::byte*> table;
-    std::vector<int32_t> places;
-    for (const auto& array : arrays) {
-      places.push_back(table.size());
-      table.push_back(array.data());
-    }
-    map->run(table.data(), places, made.count);
-    for (auto array = arrays.begin() + made.recipe.inputs.size();
-         const int output : made.recipe.outputs) {
-      const Buffer& wanted = made.values[output];
-      ASSERT_TRUE((Buffer{wanted.type, array++->values()} == wanted))
-          << "case " << seed << ", value " << output;
+    map->run(made.count, [&](int at) { return arrays[at].data() + made.arrays[at].start; });
+    for (size_t at = 0; at < arrays.size(); ++at) {
+      const Buffer& wanted = made.arrays[at].contents;
+      ASSERT_TRUE((Buffer{wanted.type, arrays[at].values()} == wanted))
+          << "case " << seed << ", array " << at;
     }
   }
 }
 
 TEST_F(GeneratedLoop, AnOutputMayBeAnInput) {
-  const Recipe recipe{
-      {{4, false}, {4, false}}, {{"add.32", {0, 1}, 4}, {"subtract.32", {0, 1}, 4}}, {2, 3}};
+  const Recipe recipe{std::vector(4, Recipe::Array{4, 1}),
+                      {{{0}}, {{1}}},
+                      {{"add.32", {0, 1}, 4}, {"subtract.32", {0, 1}, 4}},
+                      {{{2}, 2}, {{3}, 3}}};
   const Guarded<int32_t> a(std::vector(21, 7)), b(std::vector(21, 3));
-  std::byte* const table[] = {reinterpret_cast<std::byte*>(a.data()),
-                              reinterpret_cast<std::byte*>(b.data())};
-  Map::of(recipe)->run(table, std::array{0, 1, 0, 1}, a.size());
+  Map::of(recipe)->run(a.size(), [&](int at) { return (at % 2 ? b : a).data(); });
   EXPECT_EQ(a.values(), std::vector(21, 10));
   EXPECT_EQ(b.values(), std::vector(21, 4));
 }
 
 TEST_F(GeneratedLoop, EqualRecipesShareCodeWhileItIsInUse) {
-  const Recipe recipe{{{4, false}}, {{"not.32", {0}, 4}}, {1}};
+  const Recipe recipe{{{4, 1}, {4, 1}}, {{{0}}}, {{"not.32", {0}, 4}}, {{{1}, 1}}};
   auto map = Map::of(recipe);
   const std::weak_ptr watched = map;
   EXPECT_EQ(Map::of(recipe), map);

@@ -18,9 +18,12 @@ inline constexpr int64_t kFoldPieceBytes = 4096;
 //
 // Start:    each total starts from the scalar `start` or, if that is null, from what it holds.
 // Numerics: sums and products of floats have f64 totals. The order of such a sum depends on
-// `folded`
-//           and `inner` alone. Such a product stays in range wherever its running value does.
+//           `folded` and `inner` alone. Such a product stays in range wherever its running value
+//           does.
 using FoldFunction = void (*)(void* totals, const void* values, const void* start, Slabs slabs);
+
+// Whether floats are added one after another, from first to last.
+constexpr bool sums_in_order(int64_t folded, int64_t inner) { return folded < (inner > 1 ? 4 : 8); }
 
 struct Fold {
   FoldFunction function;

@@ -1,9 +1,9 @@
 // Makes one generated loop of each run of cheap loops in a strip program.
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "kernels/fusion/program.h"
+#include "kernels/fusion/recipes.h"
 #include "kernels/scalar/primitives.h"
 #include "simd/vec.h"
 
@@ -19,31 +19,13 @@ constexpr size_t kMostLoops = 128, kMostInputs = 24;
 constexpr int kMostNewRegisters = 5;
 constexpr int64_t kRegisterAlignment = 64;
 
-// The one primitive that a loop's name has, or the two of a pair such as "add+rsubtract.f32.vvs".
-struct Primitives {
-  explicit Primitives(const std::string& loop) : first(loop.substr(0, loop.rfind('.'))) {
-    const size_t plus = first.find('+');
-    if (plus == std::string::npos) return;
-    is_mirrored = first.substr(plus + 1).starts_with("rsubtract");
-    second = first.substr(plus + 1 + is_mirrored);
-    first = first.substr(0, plus) + first.substr(first.find('.'));
-  }
-
-  std::string first, second;
-  bool is_mirrored = false;
-};
-
 }  // namespace
 
 class StripProgram::Joiner {
  public:
   Joiner(StripProgram& program, const plan::StripCode& code)
       : program_(program), code_(code), facts_(code.values.size()) {
-    for (const std::string& name : code.names) {
-      const auto [first, second, is_mirrored] = Primitives(name);
-      is_cheap_.push_back(native::Map::takes(first) &&
-                          (second.empty() || native::Map::takes(second)));
-    }
+    for (const std::string& name : code.names) is_cheap_.push_back(is_cheap_loop(name));
     for (int32_t value = 0; value < std::ssize(facts_); ++value) {
       for (const int32_t operand : operands_of(value)) {
         facts_[operand].last_user = value;
@@ -145,22 +127,23 @@ class StripProgram::Joiner {
 
   std::optional<uint64_t> known_bits(int32_t value) const {
     const plan::StripValue& record = code_.values[origin_of(value)];
-    if (record.action != plan::Action::point || record.width > 8) return std::nullopt;
-    const View& view = code_.inputs[record.item];
-    if (!view.constant || view.shift >= 0 || view.rank() > 0) return std::nullopt;
-    uint64_t bits = 0;
-    std::memcpy(&bits, view.constant, record.width);
-    return bits;
+    if (record.action != plan::Action::point) return std::nullopt;
+    return constant_bits(code_.inputs[record.item]);
   }
 
   // `places` gets the value of each input and then of each output.
   native::Recipe recipe_of_run(std::vector<int32_t>& places) const {
     native::Recipe recipe;
-    std::map<std::pair<int32_t, bool>, int>
-        numbers;  // By value, and whether it is taken as single.
+    // By value, and whether it is taken as single.
+    std::map<std::pair<int32_t, bool>, int> numbers;
     const auto key_of = [&](const Instruction& each, size_t at) {
       const int32_t origin = origin_of(each.operands[at]);
       return std::pair(origin, loop_of(each.result).is_scalar[at] || origin != each.operands[at]);
+    };
+    const auto add_array = [&](int32_t value, int64_t step) {
+      recipe.arrays.push_back({static_cast<int>(code_.values[value].width), step});
+      places.push_back(value);
+      return native::Recipe::Place{static_cast<int>(places.size() - 1)};
     };
     for (const Instruction& each : loops_) {
       for (size_t at = 0; at < operands_of(each.result).size(); ++at) {
@@ -168,30 +151,18 @@ class StripProgram::Joiner {
         if (facts_[value].is_in_run ||
             !numbers.try_emplace({value, is_single}, places.size()).second)
           continue;
-        recipe.inputs.push_back({int(code_.values[value].width), is_single,
-                                 is_single ? known_bits(value) : std::nullopt});
-        places.push_back(value);
+        recipe.inputs.push_back(
+            {add_array(value, !is_single), is_single ? known_bits(value) : std::nullopt});
       }
     }
     for (const Instruction& each : loops_) {
-      const auto [first, second, is_mirrored] =
-          Primitives(code_.names[code_.values[each.result].item]);
-      const auto apply = [&](const std::string& primitive, std::vector<int> operands) -> int {
-        recipe.applications.push_back(
-            {primitive, std::move(operands), int(code_.values[each.result].width)});
-        return recipe.inputs.size() + recipe.applications.size() - 1;
-      };
+      const plan::StripValue& record = code_.values[each.result];
       std::vector<int> x;
       for (size_t at = 0; at < operands_of(each.result).size(); ++at)
         x.push_back(numbers.at(key_of(each, at)));
-      int result = apply(first, second.empty() ? x : std::vector{x[0], x[1]});
-      if (!second.empty())
-        result = apply(second, is_mirrored ? std::vector{x[2], result} : std::vector{result, x[2]});
+      const int result = apply_loop(recipe, code_.names[record.item], x, record.width);
       numbers[{each.result, false}] = result;
-      if (outlives_run(each.result)) {
-        recipe.outputs.push_back(result);
-        places.push_back(each.result);
-      }
+      if (outlives_run(each.result)) recipe.outputs.push_back({add_array(each.result, 1), result});
     }
     return recipe;
   }

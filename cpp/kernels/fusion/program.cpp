@@ -43,7 +43,7 @@ void look_up(void* out, const void* places, const void* table, const void* lengt
 }  // namespace
 
 StripProgram::StripProgram(const plan::StripCode& code, int64_t folded_capacity,
-                           int64_t full_capacity)
+                           int64_t full_capacity, bool is_tuned)
     : inner_(code.inner),
       sizes_{1, code.outer * code.inner, code.outer * code.folded * code.inner},
       capacities_{1, folded_capacity, full_capacity},
@@ -71,6 +71,10 @@ StripProgram::StripProgram(const plan::StripCode& code, int64_t folded_capacity,
     require(output.part >= code.values[output.value].part, "a value is used before it is made");
     if (!output.is_in_place) instructions(output.part).push_back(load_output(output));
   }
+  if (is_tuned) tune(code);
+}
+
+void StripProgram::tune(const plan::StripCode& code) {
   join_loops(code);
   add_prefetches();
   shorten_addressing();
@@ -291,8 +295,8 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
     const Value& value = values_[instruction.result];
     switch (instruction.kind) {
       case Kind::generated: {
-        const auto& [map, places] = generated_[instruction.array];
-        map->run(values, places, count);
+        const Generated& generated = generated_[instruction.array];
+        generated.map->run(count, [&](int array) { return values[generated.places[array]]; });
         break;
       }
       case Kind::read: {

@@ -39,7 +39,10 @@ struct Registers {
 class StripProgram {
  public:
   // `folded_capacity` and `full_capacity` bound the counts of any strip that will be run.
-  StripProgram(const plan::StripCode& code, int64_t folded_capacity, int64_t full_capacity);
+  StripProgram(const plan::StripCode& code, int64_t folded_capacity, int64_t full_capacity,
+               bool is_tuned = true);
+  // Makes it faster, if the constructor has only checked the code.
+  void tune(const plan::StripCode& code);
 
   // How much of a thread's scratch `prepare` takes.
   int64_t scratch_bytes() const { return table_bytes() + register_bytes_; }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/fusion/groups.h"
 #include "kernels/fusion/program.h"
 
 namespace hlite {
@@ -31,14 +32,17 @@ class Strips : public Step {
       : whole_(checked_slabs(record.code)),
         period_(checked_size(record.period, whole_.outer)),
         slabs_a_strip_(checked_size(record.slabs, std::min(period_, kLongestStrip / slab_size()))),
-        program_(record.code, slabs_a_strip_ * whole_.inner, slabs_a_strip_ * slab_size()) {
+        program_(record.code, slabs_a_strip_ * whole_.inner, slabs_a_strip_ * slab_size(), false) {
     require(whole_.outer % period_ == 0, "strips do not cover their fusion");
+    if ((groups_ = Groups::of(record.code, program_.nanoseconds_an_element()))) return;
+    program_.tune(record.code);
     strips_a_period_ = ceil_div(period_, slabs_a_strip_);
     strip_count_ = whole_.outer / period_ * strips_a_period_;
     strip_nanoseconds_ = program_.nanoseconds_an_element() * slabs_a_strip_ * slab_size();
   }
 
   void run(Frame& frame) const override {
+    if (groups_) return groups_->run(frame);
     if (strip_count_ == 1)
       return program_.run_body(frame, program_.prepare(frame, 0), strip_at(0, period_));
     frame.parallel_for(
@@ -73,8 +77,9 @@ class Strips : public Step {
   Slabs whole_;
   int64_t period_, slabs_a_strip_;
   StripProgram program_;
-  int64_t strips_a_period_, strip_count_;
-  double strip_nanoseconds_;
+  std::unique_ptr<const Groups> groups_;  // If set, it runs in place of the strips.
+  int64_t strips_a_period_ = 0, strip_count_ = 0;
+  double strip_nanoseconds_ = 0;
 };
 
 // A slab takes many strips, each some rows of a band of columns, and folds run on through them. The

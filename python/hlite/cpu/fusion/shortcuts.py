@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hlite.ir import C64, C128, F32, PRED, U8, U32, U64, Op
+from hlite.ir import C64, C128, PRED, U8, U32, Op
 from hlite.ir.ops import Convert
 from hlite.ir.ops.internal import Fold
 from hlite.kernel.body import Body, Shortcut
@@ -54,20 +54,9 @@ def _part(body: Body, part: Primitive, operands: Sequence[int]) -> int | None:
     return parts[part.operation == "imag"]
 
 
-def _conjugate(body: Body, _: Primitive, operands: Sequence[int]) -> int | None:
-    """A c64 is 64 bits, the highest of which is the sign of its imaginary part."""
-    (real, whole), (negate, negated) = map(body.definition, operands)
-    if real is not primitive("real", C64) or negate is not primitive("negate", F32):
-        return None
-    if body.definition(negated[0]) != (primitive("imag", C64), whole):
-        return None
-    return body.compute(primitive("xor", U64), (*whole, body.integer(1 << 63, U64)))
-
-
 SHORTCUTS: dict[Primitive, Shortcut] = {
     **ROUND_TRIPS,
     **{primitive(part, dtype): _part for part in ("real", "imag") for dtype in (C64, C128)},
-    primitive("complex", F32): _conjugate,
 }
 
 
