@@ -2,10 +2,13 @@
 
 Collectives then only move and combine values, in the order that replicas would, so the bits are
 the same. That takes microseconds, where replicas need a thread each and talk through Python.
+A loop with collectives in it becomes one loop over the states of all devices.
 """
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +22,7 @@ MOST_INSTRUCTIONS = 4000
 """In all the copies together, since compiling takes that much longer."""
 
 _COLLECTIVES = ops.AllReduce, ops.AllGather, ops.ReduceScatter, ops.AllToAll, ops.CollectivePermute
+_BRIEF_LOOP = 16  # Trips, as in the rounds of a random number generator.
 
 _Each = Sequence[Instruction]  # A value on each device.
 
@@ -31,19 +35,25 @@ def in_lockstep(call: Instruction, devices: int) -> Computation | None:
     shapes = [*module.entry.parameter_shapes, *call.shape.leaves()]
     if any(each.unreduced for each in given + made) or not all(x.is_array for x in shapes):
         return None
-    if not _suits(module, devices):
+    if (talking := _talking_computations(module, devices)) is None:
         return None
     wholes = parameters_for(call.operands)
     tiles = list(map(_tiles, wholes, given))
-    results = _Lockstep(module, devices).body(module.entry, tiles)
+    try:
+        results = _Lockstep(module, devices, talking).body(module.entry, tiles)
+    except _OutOfStep:
+        return None
     if not call.shape.is_tuple:
         return Computation.from_root("lockstep", wholes, _joined(results, made[0]))
-    parts = [[_emit(ops.GetTupleElement(i), x) for x in results] for i in range(len(made))]
+    parts = [_element(results, i) for i in range(len(made))]
     return Computation.from_root("lockstep", wholes, _emit(ops.Tuple(), *map(_joined, parts, made)))
 
 
-def _suits(module: Module, devices: int) -> bool:
-    """Loops may be long, and then gain from running at once."""
+def _talking_computations(module: Module, devices: int) -> set[Computation] | None:
+    """Those that reach a collective, if all can be written out.
+
+    A loop that has none may be long, and then gains from running on all devices at once.
+    """
     sizes: dict[Computation, int] = {}
     talking: set[Computation] = set()
     for computation in module.computations:
@@ -51,11 +61,29 @@ def _suits(module: Module, devices: int) -> bool:
         for each in computation.instructions:
             op, calls_a_talker = each.op, not talking.isdisjoint(each.op.computations)
             sizes[computation] += sum(sizes[callee] for callee in op.computations)
-            if _is_written_out(each) or (calls_a_talker and type(op) is ops.Call):
+            if _is_written_out(each) or (calls_a_talker and _can_be_joined(each)):
                 talking.add(computation)
-            elif calls_a_talker or op.has_side_effect or isinstance(op, ops.Collective | ops.While):
-                return False
-    return sizes[module.entry] * devices <= MOST_INSTRUCTIONS
+            elif (
+                calls_a_talker
+                or op.has_side_effect
+                or isinstance(op, ops.Collective)
+                or (type(op) is ops.While and not _looks_brief(op))
+            ):
+                return None
+    return talking if sizes[module.entry] * devices <= MOST_INSTRUCTIONS else None
+
+
+def _can_be_joined(each: Instruction) -> bool:
+    return type(each.op) is ops.Call or (type(each.op) is ops.While and each.shape.is_tuple)
+
+
+def _looks_brief(loop: ops.While) -> bool:
+    test = loop.condition.root
+    if type(test.op) is not ops.Compare or test.op.direction != "LT":
+        return False
+    limit = test.operands[1].op
+    is_count = isinstance(limit, ops.Constant) and limit.shape.dtype.is_integer
+    return is_count and limit.value is not None and bool(limit.value <= _BRIEF_LOOP)
 
 
 def _is_written_out(each: Instruction) -> bool:
@@ -66,6 +94,22 @@ def _is_written_out(each: Instruction) -> bool:
 
 def _emit(op: Op, *operands: Instruction) -> Instruction:
     return Instruction(op, operands, infer_shape(op, [x.shape for x in operands]), op.opcode)
+
+
+def _element(tuples: _Each, index: int) -> _Each:
+    """Devices that have one instruction for a value keep that, so it is computed once."""
+    op = ops.GetTupleElement(index)
+    elements = {
+        each: each.operands[index]
+        if type(each.op) is ops.Tuple
+        else Instruction(op, (each,), each.shape.elements[index], op.opcode)
+        for each in dict.fromkeys(tuples)
+    }
+    return [elements[each] for each in tuples]
+
+
+def _is_common(values: _Each) -> bool:
+    return len(set(values)) == 1
 
 
 def _part(value: Instruction, axis: int, index: int, count: int) -> Instruction:
@@ -92,18 +136,73 @@ def _joined(values: _Each, sharding: Sharding) -> Instruction:
     return tiles[0]
 
 
+class _OutOfStep(Exception):
+    """Devices may leave a loop at different times, for all that can quickly be shown."""
+
+
+class _LoopState(NamedTuple):
+    """One tuple for all devices. It holds an element once, or for each device if it is in `own`."""
+
+    length: int
+    own: frozenset[int]
+    devices: int
+
+    def joined(self, elements: Sequence[_Each]) -> Instruction:
+        kept = [each if index in self.own else each[:1] for index, each in enumerate(elements)]
+        return _emit(ops.Tuple(), *chain.from_iterable(kept))
+
+    def split(self, state: Instruction) -> _Each:
+        parts = (_element([state], index)[0] for index in range(len(state.shape.elements)))
+        columns = [
+            list(islice(parts, self.devices)) if index in self.own else [next(parts)] * self.devices
+            for index in range(self.length)
+        ]
+        return [_emit(ops.Tuple(), *[x[device] for x in columns]) for device in range(self.devices)]
+
+
 class _Lockstep:
-    def __init__(self, module: Module, devices: int) -> None:
+    def __init__(self, module: Module, devices: int, talking: set[Computation]) -> None:
         self._grid = grid_for(module, devices)
         self._devices = range(devices)
+        self._talking = talking
+        self._copies_left = 8 * MOST_INSTRUCTIONS  # A loop's body may be copied several times.
 
     def body(self, computation: Computation, arguments: Sequence[_Each]) -> _Each:
+        self._copies_left -= len(computation.instructions) * len(self._devices)
+        if self._copies_left < 0:
+            raise _OutOfStep
         return copy_body(computation, arguments, self._copy)
+
+    def _loop(self, op: ops.While, states: _Each) -> _Each:
+        """An element is held once if it starts the same on all devices, and a trip keeps it so."""
+        count = len(states[0].shape.elements)
+        first = [_element(states, index) for index in range(count)]
+        own = frozenset(index for index, each in enumerate(first) if not _is_common(each))
+        while True:
+            layout = _LoopState(count, own, len(self._devices))
+            start = layout.joined(first)
+            (state,) = parameters_for([start])
+            after = self.body(op.body, [layout.split(state)])
+            elements = [_element(after, index) for index in range(count)]
+            own |= {index for index, each in enumerate(elements) if not _is_common(each)}
+            if own == layout.own:
+                break
+        body = Computation.from_root(op.body.name, [state], layout.joined(elements))
+        (state,) = parameters_for([start])
+        goes_on = self.body(op.condition, [layout.split(state)])
+        if not _is_common(goes_on):
+            raise _OutOfStep
+        condition = Computation.from_root(op.condition.name, [state], goes_on[0])
+        return layout.split(_emit(ops.While(condition, body), start))
 
     def _copy(self, old: Instruction, operands: list[_Each]) -> _Each:
         op = old.op
         if type(op) is ops.Call:
             return self.body(op.computations[0], operands)
+        if type(op) is ops.GetTupleElement:
+            return _element(operands[0], op.index)
+        if type(op) is ops.While and not self._talking.isdisjoint(op.computations):
+            return self._loop(op, operands[0])
         if type(op) is ops.PartitionId:
             return [_emit(ops.Constant.of(np.array(device, np.uint32))) for device in self._devices]
         if isinstance(op, ops.Collective):
