@@ -29,6 +29,7 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hlite
+from hlite.api import meshes
 from hlite.host.collectives import lockstep
 
 CASES = {}
@@ -431,6 +432,40 @@ def pmap_with_collectives_in_a_loop():
 
 
 @case
+def loops_with_collectives_are_written_out_if_devices_leave_them_together():
+    def nested(x):
+        def outer(carry, step):
+            shared, late, _ = carry  # `late` first differs between devices on the second trip.
+            mine = jax.lax.fori_loop(0, 3, lambda i, y: y + jax.lax.psum(y, "y") + i, x + late)
+            noise = jax.lax.fori_loop(0, 2, lambda i, y: y * 2 + step, x)
+            return (shared + jax.lax.pmax(mine, ("x", "y")), carry[2], mine + noise), shared
+
+        (shared, late, mine), seen = jax.lax.scan(
+            outer, (jnp.zeros(x.shape, int),) * 3, jnp.arange(4)
+        )
+        return shared + late + mine + seen.sum(0)
+
+    def until(axes):
+        def body(x):
+            def goes_on(x):
+                return jax.lax.pmax(x.max(), axes) < 2000
+
+            return jax.lax.while_loop(goes_on, lambda x: x + jax.lax.psum(x, "y"), x)
+
+        return body
+
+    x = np.int32(GRID)
+    for body, is_written_out in (nested, True), (until(("x", "y")), True), (until("y"), False):
+        spec = P("x", "y")
+        mapped = jax.shard_map(body, mesh=square(), in_specs=spec, out_specs=spec, check_vma=False)
+        tiles = x.reshape(2, 2, 2, 4).swapaxes(1, 2)
+        expected = jax.vmap(jax.vmap(body, axis_name="y"), axis_name="x")(tiles)
+        with mock.patch.object(meshes, "_ManualStep", wraps=meshes._ManualStep) as replicas:
+            assert_array_equal(jax.jit(mapped)(x), expected.swapaxes(1, 2).reshape(4, 8))
+        assert replicas.called != is_written_out
+
+
+@case
 def collectives_give_the_same_bits_written_out_and_on_replicas():
     def body(x):
         return (
@@ -506,11 +541,37 @@ def a_callback_computes_outside_the_mesh():
 
     with jax.set_mesh(square()):
         mapped = partial(jax.shard_map, double, in_specs=P("x"), out_specs=P("x"))
-        for function in jax.jit(double), jax.jit(mapped()), mapped(check_vma=False):
+        for function in jax.jit(double), jax.jit(mapped()), mapped(check_vma=False), mapped():
             assert_array_equal(function(placed(GRID, "x")), 2 * GRID)
-        # Op by op, JAX declares the callback's result replicated, though it is not.
-        with pytest.raises(jax.errors.JaxRuntimeError, match=r"under jax\.jit"):
-            mapped()(placed(GRID, "x"))
+
+
+@case
+def devices_keep_what_a_callback_gave_each_outside_jit():
+    """Op by op, JAX declares the callback's result replicated, though it is not."""
+
+    def body(x):
+        doubled = jax.pure_callback(lambda x: x * 2, x, x)
+        total, rest = jnp.divmod(doubled + 1, 4)
+        return total * 4 + rest, jax.lax.psum(doubled + x, "x")
+
+    for order in [0, 1, 2, 3], [2, 0, 3, 1]:
+        mesh = Mesh(np.array(jax.devices())[order].reshape(2, 2), ("x", "y"))
+        mapped = jax.shard_map(
+            body, mesh=mesh, in_specs=P("x", "y"), out_specs=(P("x", "y"), P(None, "y"))
+        )
+        odd, total = mapped(GRID)
+        assert_array_equal(odd, 2 * GRID + 1)
+        assert_array_equal(total, 3 * (GRID[:2] + GRID[2:]))
+
+
+@case
+def a_result_of_a_callback_may_not_differ_where_it_is_declared_replicated():
+    def body(x):
+        return jax.pure_callback(lambda x: x * 2, x, x)
+
+    mapped = jax.shard_map(body, mesh=square(), in_specs=P("x"), out_specs=P(), check_vma=False)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="name every axis"):
+        jax.jit(mapped)(GRID)
 
 
 @case

@@ -108,8 +108,7 @@ class _ManualStep:
                 raise UnsupportedError(
                     "a callback gave devices different values for a result that is declared "
                     "replicated, and hlite keeps only one copy of such an array",
-                    fix="put the shard_map under jax.jit, and name every axis along which its "
-                    "results differ in out_specs",
+                    fix="in out_specs, name every axis along which its results differ",
                 )
             each.join(own_tiles, whole)
 

@@ -23,13 +23,18 @@ def compile_lowered(
     callbacks: Sequence[Callable[..., Any]],
     settings_for: Callable[[Module], Settings],
     compile: Callable[[Module, Settings], _Compiled],
+    restate: Callable[[Module], Module] | None = None,
 ) -> _Compiled:
-    """`text` is `text_of(mlir)`. An error's place is the user's line, where that can be found."""
+    """`text` is `text_of(mlir)`. An error's place is the user's line, where that can be found.
+
+    `restate` may change the module while its manual computations are still as JAX wrote them.
+    """
 
     def compiled(module: Module) -> _Compiled:
         settings = settings_for(module)
         handlers = {**callback_handlers(callbacks), **settings.custom_calls}
         settings = settings._replace(custom_calls=handlers)
+        module = restate(module) if restate else module
         module.needs_partitioning = False  # It runs on whole arrays.
         if MANUAL_COMPUTATION in text:
             from hlite.api.meshes import on_one_mesh

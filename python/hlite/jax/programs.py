@@ -22,6 +22,7 @@ from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.support.errors import UnsupportedError, within_memory
 
 _LONGEST_TEXT = 1 << 18
+_EAGER_STEP = "module @jit__unnamed_function"  # So JAX names each op of an eager `shard_map`.
 _FORMAT = "hlite.jax.Program 1"
 
 
@@ -48,8 +49,15 @@ class Program:
             self.name, self.donated = module.name, signature.donated(module)
             return make_settings(module, True, "cpu", None, None, self.donated, None)
 
+        def keep_copies(module: Module) -> Module:
+            from hlite.jax.copies import with_copies
+
+            if restated := with_copies(module, signature.parameters, signature.results):
+                module, self.parameters, self.results = restated
+            return module
+
         def build(module: Module, settings: Settings) -> Any:
-            if any(each.is_unreduced for each in self.parameters + self.results):
+            if any(each.is_unreduced for each in signature.parameters + signature.results):
                 from hlite.jax.unreduced import with_terms
 
                 module = with_terms(module, self.parameters, self.results)
@@ -58,7 +66,8 @@ class Program:
                 raise UnsupportedError("the backend has no arrays with bounded dynamic sizes")
             return build_program(padded, settings)
 
-        self.executable = compile_lowered(mlir, text, callbacks, settings_for, build)
+        restate = keep_copies if len(device_ids) > 1 and text.startswith(_EAGER_STEP) else None
+        self.executable = compile_lowered(mlir, text, callbacks, settings_for, build, restate)
 
     def text(self) -> str:
         """For jaxlib to print as HLO."""
