@@ -30,6 +30,14 @@ def every_collective(x):
     )
 
 
+def descend(weights, x):
+    def step(_, weights):
+        gradient = jax.grad(lambda weights: jnp.tanh(x @ weights).sum())(weights)
+        return weights - 0.1 * jax.lax.pmean(gradient, "d")
+
+    return jax.lax.fori_loop(0, 3, step, weights)
+
+
 def save(path):
     """Pickles (the cases as `collective_cases.cases` has them, the unpartitioned texts)."""
     devices = jax.devices()
@@ -77,4 +85,16 @@ def save(path):
             shards(compiled(*arguments)),
         )
         unpartitioned[name] = [lowered.as_text(dialect=each) for each in ("hlo", "stablehlo")]
+    _, arguments, expected = cases["shard_map"]
+    mapped, (whole,) = programs["shard_map"]
+    cases["exported_shard_map"] = hlite.jax.export(mapped, whole), arguments, expected
+    pmapped, stacked = (
+        jax.pmap(descend, "d"),
+        [array(line, (4, 8, 2), "d"), array(line, (4, 3, 8), "d")],
+    )
+    cases["exported_pmap"] = (
+        hlite.jax.export(pmapped, *stacked),
+        shards(stacked),
+        [[own[None]] for own in np.asarray(pmapped(*stacked))],
+    )
     Path(path).write_bytes(pickle.dumps((cases, unpartitioned)))

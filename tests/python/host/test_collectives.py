@@ -136,8 +136,8 @@ def test_long_messages_travel_as_blocks_and_a_rest():
     assert mpiexec(2, "-c", script) == "1" * 8
 
 
-@pytest.mark.parametrize("name", SHARDED)
-def test_partitioned_programs_give_jax_results_and_the_same_bits_both_ways(sharded, on_mpi, name):
+@pytest.mark.parametrize("name", [*SHARDED, "exported_shard_map", "exported_pmap"])
+def test_sharded_programs_give_jax_results_and_the_same_bits_both_ways(sharded, on_mpi, name):
     text, arguments, expected = sharded[0][name]
     results = hlite.run_replicas(hlite.parse(text), arguments)
     for result, wanted in zip(results, expected, strict=True):
@@ -152,14 +152,6 @@ def test_unpartitioned_programs_are_refused(sharded, name):
     for text in [hlo] if name == "shard_map" else [hlo, stablehlo]:
         with pytest.raises(hlite.UnsupportedError, match=r"hlite\.jax\.partition"):
             hlite.run_replicas(hlite.parse(text), [[]] * 4)
-
-
-def test_a_shard_map_needs_no_partitioning(sharded):
-    _, arguments, expected = sharded[0]["shard_map"]
-    results = hlite.run_replicas(hlite.parse(sharded[1]["shard_map"][1]), arguments)
-    for actual, own in zip(results, expected, strict=True):
-        for pair in zip(actual, own, strict=True):
-            np.testing.assert_allclose(*pair, atol=1e-5)
 
 
 def test_one_process_runs_an_annotated_program_but_not_a_shard_map(sharded):
