@@ -82,8 +82,9 @@ def _looks_brief(loop: ops.While) -> bool:
     if type(test.op) is not ops.Compare or test.op.direction != "LT":
         return False
     limit = test.operands[1].op
-    is_count = isinstance(limit, ops.Constant) and limit.shape.dtype.is_integer
-    return is_count and limit.value is not None and bool(limit.value <= _BRIEF_LOOP)
+    if not (isinstance(limit, ops.Constant) and limit.shape.dtype.is_integer):
+        return False
+    return limit.value is not None and bool(limit.value <= _BRIEF_LOOP)
 
 
 def _is_written_out(each: Instruction) -> bool:
