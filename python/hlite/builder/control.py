@@ -97,9 +97,8 @@ class ControlMethods(BuilderCore):
         if not outer:
             return computation, operand
         operand = self.value((operand, *outer))
-        return self.computation(
-            lambda both: self.inline(computation, *both), operand.shape
-        ), operand
+        widened = self.computation(lambda both: self.inline(computation, *both), operand.shape)
+        return widened, operand
 
     def _closure(
         self, function: Body, operands: Sequence[Operand]

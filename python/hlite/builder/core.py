@@ -63,6 +63,12 @@ def as_shape(spec: Shape | str) -> tuple[Shape, Layout]:
     return parse_shape(spec)
 
 
+def _is_array(value: Any) -> bool:
+    """Any library's, or a `Literal` that is no tuple. It can be iterated, but is one operand."""
+    shape = getattr(value, "shape", None)
+    return hasattr(value, "__array__") and not (isinstance(shape, Shape) and shape.is_tuple)
+
+
 def _call_site() -> Metadata | None:
     """The line that called into the builder, unless that line is hlite's own."""
     frame: FrameType | None = sys._getframe(2)
@@ -240,8 +246,8 @@ class BuilderCore:
 
     def _values(self, operands: Operand | Iterable[Operand]) -> list[Value]:
         """The operands of a variadic op, given alone or as a sequence."""
-        many = isinstance(operands, Iterable) and not isinstance(operands, Value | np.ndarray)
-        items: Any = operands if many else [operands]
+        is_one = isinstance(operands, Value) or _is_array(operands)
+        items: Any = operands if isinstance(operands, Iterable) and not is_one else [operands]
         return [self.value(operand) for operand in items]
 
     def _typed_alike(self, operands: Sequence[Operand]) -> list[Value]:

@@ -72,9 +72,8 @@ def _from_front(x: Value, axis: int, part: int | slice) -> tuple[Value, slice]:
         return _overlap_of_ends(x, axis, stop, -start), slice(0, None, step)
     if start < 0 or stop < 0:
         from_end = slice(max(-stop, 0), -start if start < 0 else None)
-        return b.reverse(_cut(b.reverse(x, axis), {axis: from_end}), axis), slice(
-            max(start, 0), None, step
-        )
+        trimmed = b.reverse(_cut(b.reverse(x, axis), {axis: from_end}), axis)
+        return trimmed, slice(max(start, 0), None, step)
     return x, slice(start, stop, step)
 
 

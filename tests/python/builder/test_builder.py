@@ -4,6 +4,7 @@ import inspect
 import operator
 import pickle
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jaxlib import _hlo
@@ -137,6 +138,13 @@ def test_bodies_capture_values_through_several_levels(engine):
 def test_padding_a_scalar_prints_as_a_copy():
     module = traced(lambda b: b.pad(3.0, 0, [], []))
     assert hlite.evaluate(hlite.parse(str(module))) == 3
+
+
+@pytest.mark.parametrize("kind", [np.asarray, jnp.asarray, hlite.Literal])
+def test_an_array_of_any_kind_is_one_operand_of_a_variadic_op(kind):
+    x = array([[3, 1, 2], [0, 9, 4]])
+    module = traced(lambda b: (b.sort(kind(x)), b.reduce(kind(x), 0, b.add, 0)))
+    assert_equal(hlite.evaluate(module), (np.sort(x), x.sum(0)))
 
 
 def test_a_constant_is_a_copy():
