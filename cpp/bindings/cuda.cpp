@@ -60,14 +60,15 @@ class MemoryExecutable {
 
   MemoryExecutable(const Words& words, std::vector<DeviceMemory> constants,
                    std::vector<py::function> imports, const std::string& cubin,
-                   const std::vector<std::string>& kernel_names, double timeout_seconds)
+                   const std::vector<std::string>& kernel_names, double timeout_seconds,
+                   uint32_t rank)
       : constants_(std::move(constants)), imports_(std::move(imports)) {
     PlanSource source{{words.data(), static_cast<size_t>(words.size())}, {}};
     for (const DeviceMemory& constant : constants_) {
       source.constants.emplace_back(as_pointer(constant.address), constant.bytes);
     }
     const OnDevice on_device;
-    executable_.emplace(source, RunOptions{.timeout_seconds = timeout_seconds},
+    executable_.emplace(source, RunOptions{.timeout_seconds = timeout_seconds, .rank = rank},
                         Module(cubin, kernel_names));
   }
 
@@ -155,7 +156,7 @@ void bind(py::module_& module) {
   py::class_<MemoryExecutable>(module, "Executable", py::module_local())
       .def(py::init<const MemoryExecutable::Words&, std::vector<DeviceMemory>,
                     std::vector<py::function>, const std::string&, const std::vector<std::string>&,
-                    double>())
+                    double, uint32_t>())
       .def("run", &MemoryExecutable::run);
   bind_dlpack(module);
 }

@@ -47,6 +47,7 @@ class Executable:
         cubin: bytes,
         kernel_names: Sequence[str],
         timeout_seconds: float,
+        rank: int,
         /,
     ) -> None: ...
     def run(self, arguments: Sequence[Memory], /) -> list[Memory]: ...

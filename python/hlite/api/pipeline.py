@@ -86,13 +86,13 @@ def load_schedule(
     """Its steps may overwrite the donated arguments, and those at the positions `written`."""
     handlers = handlers_for(module, settings)
     donated = donated_arrays(module, settings).union(written)
+    rank = settings.transport.rank if settings.transport else settings.stream
     if settings.device == "cuda":
         from hlite.cuda.program import Program as CudaProgram
 
         handlers[ON_CPU] = lambda each: kernel_function(each, settings.threads, settings.timeout)
-        return CudaProgram(schedule, handlers, settings.timeout, settings.tf32, donated)
+        return CudaProgram(schedule, handlers, settings.timeout, settings.tf32, donated, rank)
     check_memory(schedule.arena_bytes + sum([x.buffer.size for x in schedule.results]), "a run")
-    rank = settings.transport.rank if settings.transport else settings.stream
     return load_plan(encode(schedule, handlers, donated), settings.threads, settings.timeout, rank)
 
 

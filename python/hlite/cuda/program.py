@@ -48,7 +48,9 @@ class Program:
         timeout: float,
         allows_tf32: bool,
         donated: Container[int] = (),
+        rank: int = 0,
     ) -> None:
+        """`rank` chooses the stream of numbers that `rng` draws from."""
         gpu = device()
         encoding = encode(schedule, partial(host_function, handlers=handlers), allows_tf32)
         self._specs = [(view.dtype, view.dims) for view in schedule.results]
@@ -69,6 +71,7 @@ class Program:
             compile_cubin(encoding.source(), gpu.architecture) if names else b"",
             names,
             timeout,
+            rank,
         )
 
     def run(self, arguments: Sequence[Any]) -> list[tuple[Any, DType, tuple[int, ...]]]:

@@ -282,12 +282,8 @@ def test_exported_memory_lives_as_long_as_its_consumer():
 @needs_double
 def test_an_export_waits_for_the_gpu_unless_told_not_to():
     array = to_device(X)
-    assert [count("waits", partial(export, array, stream)) for stream in (None, 1, 7, -1)] == [
-        2,
-        2,
-        2,
-        1,
-    ]
+    waits = [count("waits", partial(export, array, stream)) for stream in (None, 1, 7, -1)]
+    assert waits == [2, 2, 2, 1]
 
 
 def export(array, stream):
