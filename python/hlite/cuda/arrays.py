@@ -122,10 +122,8 @@ def _compactor(
     dtype: DType, dims: tuple[int, ...], strides: tuple[int, ...], first: int, size: int
 ) -> Program:
     """Copies a strided array, which starts `first` bytes into memory of `size` bytes."""
-    source, target = (
-        View(Buffer(size, argument=0), dtype, dims, strides, first),
-        new_view(dtype, dims),
-    )
+    source = View(Buffer(size, argument=0), dtype, dims, strides, first)
+    target = new_view(dtype, dims)
     target.buffer.result = 0
     memory = View(source.buffer, U8, (size,), (1,))
     schedule = Schedule([Copy([source], [target], ())], [memory], [target], 0)

@@ -4,12 +4,12 @@ import contextlib
 import hashlib
 import importlib.util
 import os
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hlite.support.errors import UnsupportedError
+from hlite.support.errors import ArgumentError, UnsupportedError
+from hlite.support.files import replacing
 from hlite.support.process import import_extension
 
 # Every op rounds to its own type, so a multiply and an add must not contract.
@@ -56,7 +56,8 @@ def compile_cubin(source: str, architecture: int) -> bytes:
     cubin = _read_entry(path)
     if cubin is None:
         cubin = executor().compile(source, options)
-        with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+        # A cache that cannot be written only costs time.
+        with contextlib.suppress(OSError, ArgumentError):
             _write_entry(path, cubin)
             _trim(folder)
     return cubin
@@ -80,9 +81,8 @@ def _read_entry(path: Path) -> bytes | None:
 
 def _write_entry(path: Path, cubin: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=path.suffix, delete=False) as file:
+    with replacing(str(path)) as file:
         file.write(hashlib.sha256(cubin).digest() + cubin)
-    os.replace(file.name, path)
 
 
 def _trim(folder: Path) -> None:

@@ -5,17 +5,13 @@ Without folds, each thread takes a batch. With folds, a team of threads takes ea
 along that axis are computed again in each pass, and never stored.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
 from hlite.cuda.batches import Batch, batch_length, has_packs
 from hlite.cuda.commands import Grid
 from hlite.cuda.emitter import Emitter
 from hlite.cuda.scalars import Combiner, convert, emit_primitive, literals
 from hlite.cuda.source import (
-    BLOCK_THREADS,
-    WARP_THREADS,
     Source,
     Value,
     ceil_div,
@@ -24,6 +20,7 @@ from hlite.cuda.source import (
     power_of_two_from,
     storage_type,
 )
+from hlite.cuda.teams import BUSY_THREADS, Team
 from hlite.ir import DType, post_order
 from hlite.ir.ops.internal import Fold, total_dtype
 from hlite.kernel.body import Index, Load, Spread, Total
@@ -33,48 +30,12 @@ from hlite.lower.steps import Fusion, Geometry, Node
 from hlite.lower.views import View
 
 # These fix the order of every sum, so they never depend on the GPU at hand.
-BUSY_THREADS = 1 << 17
 _LEAST_RUN_WORTH_SPLITTING = 16
 _LEAST_SIZE_WORTH_BATCHING = 1 << 13
 _TERMS = 4  # That lie side by side, and go to one lane.
 
 _MOST_NODES_WORTH_UNROLLING = 4
 _MOST_NODES_WORTH_BATCHING = 128  # With more, the time goes to arithmetic and not to memory.
-
-
-class Team(NamedTuple):
-    """See `Team` in kernels/teams.cuh."""
-
-    width: int
-    lanes: int
-
-    @staticmethod
-    def for_folding(geometry: Geometry) -> "Team":
-        outer, folded, inner = geometry
-        width = min(WARP_THREADS, power_of_two_from(inner))
-        if width == WARP_THREADS and outer * inner >= BUSY_THREADS:
-            return Team(width, 1)
-        # Shuffles are cheap, so a warp's lanes may each have a short run. Barriers are not.
-        in_one_warp = min(WARP_THREADS // width, power_of_two_from(folded // 4))
-        to_keep_busy = power_of_two_from(min(BUSY_THREADS // (2 * outer * inner), folded // 4))
-        lanes = max(in_one_warp, to_keep_busy, power_of_two_from(folded // 32))
-        return Team(width, min(lanes, BLOCK_THREADS // width))
-
-    @contextmanager
-    def turns(self, src: Source, groups: int) -> Iterator[None]:
-        """A loop over each `group`. Teams past the end repeat the last, and lack `is_active`."""
-        src.headers.add("teams.cuh")
-        src.line(f"using Workers = Team<{self.width}, {self.lanes}>;")
-        turns = f"s64 turn = Workers::first_turn(); turn < {groups}; turn += Workers::turn_length()"
-        with src.loop(turns):
-            src.line(f"const bool is_active = Workers::group(turn) < {groups};")
-            src.line(f"const s64 group = lesser(Workers::group(turn), {groups - 1});")
-            yield
-
-    def grid(self, groups: int, elements: int) -> Grid:
-        """For groups that each take that many elements."""
-        span, depth = self.width * self.lanes, ceil_div(elements, self.lanes)
-        return Grid.of_threads(ceil_div(groups, self.width) * span, span, depth)
 
 
 def write_fusion(e: Emitter, fusion: Fusion) -> None:

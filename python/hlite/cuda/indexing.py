@@ -104,10 +104,8 @@ class _Pieces:
 
 def write_scatter(e: Emitter, op: ops.Scatter, step: Kernel) -> None:
     (indices, *updates), outputs = step.inputs, step.outputs
-    pieces, dtype = (
-        _Pieces(*scatter_map(op, indices), outputs[0], updates[0].dims),
-        outputs[0].dtype,
-    )
+    pieces = _Pieces(*scatter_map(op, indices), outputs[0], updates[0].dims)
+    dtype = outputs[0].dtype
     if dtype.is_integer and dtype.bits >= 32 and simple_combiner(op.computation) == "add":
         _add_atomically(e, pieces, updates[0], outputs[0])
     else:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hlite.cuda.commands import Grid
 from hlite.cuda.copies import fixed, write_copy
 from hlite.cuda.emitter import Emitter
-from hlite.cuda.fusions import BUSY_THREADS, Team
 from hlite.cuda.source import Source, Value, ceil_div, coordinates, offset
+from hlite.cuda.teams import BUSY_THREADS, Team
 from hlite.ir import BF16, F16, F32, Instruction, ops
 from hlite.lower.steps import Geometry, Kernel
 from hlite.lower.views import View

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hlite.cuda.commands import Grid
 from hlite.cuda.emitter import Emitter
-from hlite.cuda.fusions import BUSY_THREADS
 from hlite.cuda.scalars import Combiner, convert
 from hlite.cuda.source import WARP_THREADS, Source, Value, ceil_div, offset
+from hlite.cuda.teams import BUSY_THREADS
 from hlite.cuda.windows import load_totals, write_window_reduction
 from hlite.ir import S32, U8, ops
 from hlite.ir.ops.internal import Accumulate, FindExtreme
