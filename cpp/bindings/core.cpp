@@ -6,6 +6,7 @@
 #include "bindings/executable.h"
 #include "bindings/pjrt.h"
 #include "native/machine.h"
+#include "runtime/container.h"
 #include "runtime/isa.h"
 #include "runtime/lapack.h"
 #include "runtime/memory_limit.h"
@@ -15,9 +16,22 @@ namespace py = pybind11;
 
 namespace {
 
-void set_memory_limits(const std::vector<std::tuple<int64_t, std::string, std::string>>& rows) {
+// The fields of a MemoryLimit.
+using LimitRow = std::tuple<int64_t, std::string, int64_t, py::bytes, std::string>;
+
+std::vector<LimitRow> memory_limits(const py::bytes& root) {
+  std::vector<LimitRow> rows;
+  for (const auto& [bytes, owner, swap_bytes, file, key] : hlite::memory_limits(root)) {
+    rows.emplace_back(bytes, owner, swap_bytes, file, key);
+  }
+  return rows;
+}
+
+void set_memory_limits(const std::vector<LimitRow>& rows) {
   std::vector<hlite::MemoryLimit> limits;
-  for (const auto& [bytes, file, key] : rows) limits.push_back({bytes, file, key});
+  for (const auto& [bytes, owner, swap_bytes, file, key] : rows) {
+    limits.push_back({bytes, owner, swap_bytes, file, key});
+  }
   hlite::set_memory_limits(std::move(limits));
 }
 
@@ -46,6 +60,9 @@ PYBIND11_MODULE(core, module) {
     return hlite::active_isa() == "baseline" ? "" : hlite::native::machine_family();
   });
   module.def("usable_processors", &hlite::usable_processors);
+  module.def("quota_cores", &hlite::quota_cores);
+  module.def("default_threads", &hlite::default_threads);
+  module.def("memory_limits", &memory_limits);
   module.def("make_room", &hlite::make_room);
   module.def("provide_lapack", &provide_lapack);
   module.def("set_memory_limits", &set_memory_limits);

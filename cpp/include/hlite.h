@@ -36,8 +36,11 @@ typedef struct hlite_model hlite_model;
 
 /* A field that is zero takes its default. */
 typedef struct hlite_options {
-  int threads;            /* The most that one run uses. Default: all that the process may use. */
-  double timeout_seconds; /* After which a run stops with HLITE_ERROR_LIMIT. Default: none. */
+  /* The most that one run uses. Default: OMP_NUM_THREADS, or else the processors that the affinity
+   * and the container's quota allow. */
+  int threads;
+  /* After which a run stops with HLITE_ERROR_LIMIT. Default: none. */
+  double timeout_seconds;
 } hlite_options;
 
 /* Maps the file, which must not be written to while it is open; renaming another over it is fine.

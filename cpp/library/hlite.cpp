@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <thread>
 
 #include "library/call.h"
 #include "library/failure.h"
 #include "library/model.h"
-#include "runtime/processors.h"
+#include "runtime/container.h"
 
 struct hlite_model : hlite::Model {
   using Model::Model;
@@ -69,11 +68,7 @@ RunOptions run_options(hlite_options given) {
   require_argument(given.timeout_seconds >= 0, "timeout_seconds is not 0 or more");
   RunOptions options{given.threads};
   if (given.timeout_seconds > 0) options.timeout_seconds = given.timeout_seconds;
-  if (options.threads == 0) {
-    const size_t usable = usable_processors().size();
-    options.threads =
-        std::clamp<int>(usable > 0 ? usable : std::thread::hardware_concurrency(), 1, kMostThreads);
-  }
+  if (options.threads == 0) options.threads = std::min(default_threads(), kMostThreads);
   return options;
 }
 
@@ -97,6 +92,7 @@ hlite_status hlite_open(const char* path, const hlite_options* options, hlite_mo
   if (model) *model = nullptr;
   return guarded(path, [&] {
     require_argument(path && model, "the path or the place for the model is null");
+    set_memory_limits(memory_limits());
     *model = new hlite_model(path, run_options(options ? *options : hlite_options{}));
   });
 }

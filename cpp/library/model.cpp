@@ -124,8 +124,8 @@ size_t Model::find_plan(std::span<const hlite_shape> shapes) const {
   throw Failure(HLITE_ERROR_NO_PLAN, "it has no plan for these shapes" + pack_command(options));
 }
 
-// Threads that come at once each load the plan, and one copy is kept. A fork could leave a lock
-// held.
+// Threads that come at once each load the plan, and one copy is kept. There is no lock, which a
+// fork could leave held.
 const Executable& Model::executable(size_t plan) const {
   std::atomic<const Executable*>& loaded = plans_[plan].loaded;
   const Executable* kept = loaded.load(std::memory_order_acquire);

@@ -84,7 +84,7 @@ class Pool {
     limits_ = std::move(limits);
     most_idle_bytes_ = kMostIdleBytes;
     for (const MemoryLimit& limit : limits_) {
-      most_idle_bytes_ = std::min(most_idle_bytes_, limit.bytes / kLimitPerIdleByte);
+      most_idle_bytes_ = std::min(most_idle_bytes_, limit.bytes_with_swap() / kLimitPerIdleByte);
     }
   }
 

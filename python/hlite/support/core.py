@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from hlite.support.errors import LimitError
-from hlite.support.machine import check_memory, format_bytes, memory_limits, quota_cores
+from hlite.support.machine import check_memory, format_bytes, memory_limits
 from hlite.support.process import import_extension
 
 _TOO_SMALL_TO_CHECK = 16 << 20
@@ -14,9 +14,7 @@ _TOO_SMALL_TO_CHECK = 16 << 20
 @cache
 def core() -> Any:
     module = import_extension("hlite._cpu.core")
-    module.set_memory_limits(
-        [(x.size + x.swap, x.usage_file, x.usage_key) for x in memory_limits()]
-    )
+    module.set_memory_limits(memory_limits())
     return module
 
 
@@ -37,10 +35,7 @@ def loop_names() -> frozenset[str]:
 @cache
 def default_threads() -> int:
     """`OMP_NUM_THREADS`, or else the processors that affinity and container quotas allow."""
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked.isdecimal() and int(asked) > 0:
-        return int(asked)
-    return max(1, min([len(usable_processors()), *quota_cores()]))
+    return core().default_threads()
 
 
 def usable_processors() -> set[int]:

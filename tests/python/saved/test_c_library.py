@@ -16,6 +16,7 @@ from hlite.testing import assert_equal
 from modules import ramp
 from saved_bytes import join_file, split_file
 from shipped_model import WEIGHTS, arguments
+from subprocesses import run_python
 
 ROOT = Path(__file__).parents[3]
 
@@ -120,6 +121,21 @@ def test_a_run_stops_at_its_timeout(tmp_path):
     hlite.compile(module).save(tmp_path / "m.hlite")
     with Model(tmp_path / "m.hlite", timeout=0.01) as model:
         refusal(c_library.LIMIT, "timeout", lambda: model(np.ones((), np.float32)))
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads /proc")
+def test_its_default_for_threads_is_python_s(tmp_path):
+    b = hlite.Builder()
+    hlite.compile(b.build(b.tanh(b.parameter("f32[4000000]")))).save(tmp_path / "m.hlite")
+    script = f"""
+        import os, numpy as np
+        from c_library import Model
+        before = len(os.listdir("/proc/self/task"))
+        with Model({bytes(tmp_path / "m.hlite")}) as model:
+            model(np.ones(4_000_000, np.float32))
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert [run_python(script, OMP_NUM_THREADS=count) for count in "15"] == ["0", "4"]
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it replaces glibc's allocator")

@@ -51,8 +51,8 @@ def test_limits_of_control_groups(tmp_path, name):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text + "\n")
     found = [
-        (x.size, x.swap, os.path.relpath(x.usage_file, tmp_path), x.usage_key)
-        for x in memory_limits(tmp_path)[1:]
+        (x.size, x.swap, os.path.relpath(x.usage_file.decode(), tmp_path), x.usage_key)
+        for x in memory_limits(bytes(tmp_path))[1:]
     ]
     assert found == expected
 
@@ -84,7 +84,7 @@ def in_container(script):
     """Stands in for a container with 200 MiB to spare that holds just this process."""
     container = """
 size = status("RssAnon:") + 200 * MB
-limit = machine.MemoryLimit(size, "this container", 0, "/proc/self/status", "RssAnon:")
+limit = machine.MemoryLimit(size, "this container", 0, b"/proc/self/status", "RssAnon:")
 machine.memory_limits.cache_clear()
 machine.memory_limits().append(limit)
 """

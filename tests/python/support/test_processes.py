@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import hlite
-from hlite.support.core import supported_isas
+from hlite.support.core import core, supported_isas
 from hlite.support.gc_pause import gc_paused
-from hlite.support.machine import quota_cores
 from modules import long_sum, traced
 from subprocesses import run_python
 
@@ -206,6 +205,15 @@ def test_the_default_thread_count_follows_the_environment_and_affinity():
         ({"proc/self/cgroup": "0::/", "sys/fs/cgroup/cpu.max": "max 100000"}, set()),
         (
             {
+                "proc/self/cgroup": "3:cpuset:/other\n2:cpu,cpuacct:/a:b",
+                "sys/fs/cgroup/cpuset/other/cpu.max": "100 100",
+                "sys/fs/cgroup/cpu,cpuacct/a:b/cpu.cfs_quota_us": "400",
+                "sys/fs/cgroup/cpu,cpuacct/a:b/cpu.cfs_period_us": "100",
+            },
+            {4},
+        ),
+        (
+            {
                 "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "50",
                 "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100",
             },
@@ -224,7 +232,7 @@ def test_container_quotas(tmp_path, files, cores):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert set(quota_cores(tmp_path)) == cores
+    assert set(core().quota_cores(bytes(tmp_path))) == cores
 
 
 @linux_only
