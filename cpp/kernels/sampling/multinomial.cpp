@@ -8,9 +8,9 @@
 #include <string>
 
 #include "kernels/dense_inputs.h"
-#include "kernels/row_threads.h"
 #include "kernels/sampling/block.h"
 #include "kernels/sampling/philox.h"
+#include "kernels/workers.h"
 #include "plan/algebra.h"
 #include "runtime/indices.h"
 #include "simd/lanes.h"
@@ -50,18 +50,18 @@ class RowSampler {
   }
 
   // Returns false, and draws nothing, if the row's logits are no distribution.
-  bool run(Context& context, int thread, RowThreads workers, int64_t row) const {
-    const Sums sums = allocate(context, thread);
+  bool run(const Workers& workers, int64_t row) const {
+    const Sums sums = allocate(workers);
     if (!weigh(workers, row, sums)) return false;
     if (keeps_tables_) {
-      workers.for_ranges(blocks_, kTableNanoseconds, [&](int64_t begin, int64_t end) {
+      workers.share(blocks_, kTableNanoseconds, [&](int64_t begin, int64_t end, const Workers&) {
         for (int64_t at = begin; at < end; ++at) {
           block(row, at).tabulate(sums.peaks[at], sums.tables + at * kBlockClasses, lines_);
         }
       });
     }
     const double each = kSampleNanoseconds + (keeps_tables_ ? 0 : kTableNanoseconds);
-    workers.for_ranges(sizes_.samples, each, [&](int64_t begin, int64_t end) {
+    workers.share(sizes_.samples, each, [&](int64_t begin, int64_t end, const Workers&) {
       for (int64_t first = begin; first < end; first += kBatch) {
         draw(row, sums, first, std::min(kBatch, end - first));
       }
@@ -87,10 +87,10 @@ class RowSampler {
     double* tables;  // Each block's table, if they are kept.
   };
 
-  Sums allocate(Context& context, int thread) const {
+  Sums allocate(const Workers& workers) const {
     const int64_t padded = round_up(blocks_, kLanes<double>);
     const int64_t count = 2 * padded + (keeps_tables_ ? blocks_ * kBlockClasses : 0);
-    double* memory = reinterpret_cast<double*>(context.scratch(thread, count * sizeof(double)));
+    double* memory = workers.scratch<double>(count);
     return {memory, memory + padded, memory + 2 * padded};
   }
 
@@ -103,8 +103,8 @@ class RowSampler {
     return {sizes_.logit_type, logits_ + first * width_of(sizes_.logit_type), classes_in(number)};
   }
 
-  bool weigh(RowThreads workers, int64_t row, const Sums& sums) const {
-    workers.for_ranges(blocks_, kWeighNanoseconds, [&](int64_t begin, int64_t end) {
+  bool weigh(const Workers& workers, int64_t row, const Sums& sums) const {
+    workers.share(blocks_, kWeighNanoseconds, [&](int64_t begin, int64_t end, const Workers&) {
       T next_peak = block(row, begin).peak();
       for (int64_t at = begin; at < end; ++at) {
         // One block ahead, so that finding its peak overlaps the weighing.
@@ -169,19 +169,17 @@ void sample_rows(Context& context, int64_t rows, const RowSampler<T>& sampler) {
   const double nanoseconds = sampler.nanoseconds();
   const bool rows_are_few = rows < 4 * context.threads() && rows % context.threads() != 0;
   std::atomic<int64_t> first_fault = rows;
-  const auto run = [&](RowThreads workers, int64_t begin, int64_t end, int thread) {
+  const auto run = [&](int64_t begin, int64_t end, const Workers& workers) {
     for (int64_t row = begin; row < end && row < first_fault; ++row) {
-      if (sampler.run(context, thread, workers, row)) continue;
+      if (sampler.run(workers, row)) continue;
       int64_t known = first_fault;
       while (row < known && !first_fault.compare_exchange_weak(known, row)) continue;
     }
   };
   if (nanoseconds > (rows_are_few ? Context::kParallelNanoseconds : kLongestUnsharedNanoseconds)) {
-    run(RowThreads::everyone(context), 0, rows, 0);
+    run(0, rows, Workers(context));
   } else {
-    context.parallel_for(rows, nanoseconds, [&](int64_t begin, int64_t end, int thread) {
-      run(RowThreads::alone(context), begin, end, thread);
-    });
+    Workers(context).share(rows, nanoseconds, run);
   }
   if (const int64_t row = first_fault; row < rows) {
     throw ExecutionFailure("multinomial: row " + std::to_string(row) + " of the logits " +

@@ -41,8 +41,8 @@ void KeyedSort::run(Context& context, const std::byte* const* keys,
   const double nanoseconds = held_ == length_
                                  ? 15 + kSortNanoseconds * length_
                                  : 8 * kSortNanoseconds * held_ + kScanNanoseconds * length_;
-  context.parallel_for(rows_, nanoseconds, [&](int64_t begin, int64_t end, int thread) {
-    sort_rows(context, keys, begin, end, thread, receiver);
+  Workers(context).share(rows_, nanoseconds, [&](int64_t begin, int64_t end, const Workers& own) {
+    sort_rows(own, keys, begin, end, receiver);
   });
 }
 
@@ -54,33 +54,33 @@ std::span<const KeyRow> KeyedSort::key_rows(const std::byte* const* keys, int64_
   return {room, orders_.size()};
 }
 
-void KeyedSort::sort_rows(Context& context, const std::byte* const* keys, int64_t begin,
-                          int64_t end, int thread, const Receiver& receiver) const {
+void KeyedSort::sort_rows(const Workers& worker, const std::byte* const* keys, int64_t begin,
+                          int64_t end, const Receiver& receiver) const {
   const int64_t capacity = held_ + KeyOrder::kMostExtra;
-  Item* items = reinterpret_cast<Item*>(context.scratch(thread, 2 * capacity * sizeof(Item)));
+  Item* items = worker.scratch<Item>(2 * capacity);
   for (int64_t row = begin; row < end; ++row) {
     KeyRow room[kMostKeys];
     const auto row_keys = key_rows(keys, row, room);
     orders_[0].make_items(row_keys[0].keys, 0, held_, items);
-    sort_items(context, row_keys, items, items + capacity, held_);
-    if (held_ < length_) select(context, row_keys[0], items, items + capacity);
+    sort_items(worker, row_keys, items, items + capacity, held_);
+    if (held_ < length_) select(worker, row_keys[0], items, items + capacity);
     receiver.receive(row, 0, items, kept_);
   }
 }
 
 // Starts from the first `held_` positions, sorted. The rest of the row is scanned for keys that
 // beat the worst one kept, and these are sorted in whenever the room is full.
-void KeyedSort::select(Context& context, const KeyRow& key, Item* items, Item* spare) const {
+void KeyedSort::select(const Workers& worker, const KeyRow& key, Item* items, Item* spare) const {
   for (int64_t position = held_, count = kept_; position < length_;) {
     const int64_t end = std::min(length_, position + kLongestScan);
     const auto found = key.order->find_before(key.keys, position_of(items[kept_ - 1]), position,
                                               end, items + count, held_ - count);
-    if (found.end / kLongestScan != position / kLongestScan) context.check_stop();
+    if (found.end / kLongestScan != position / kLongestScan) worker.check_stop();
     count += found.count;
     position = found.end;
     if (count >= held_ || (position == length_ && count > kept_)) {
       if (key.order->words() > 1) key.order->load_word(key.keys, 0, items, kept_);
-      sort_items(context, {&key, 1}, items, spare, std::exchange(count, kept_));
+      sort_items(worker, {&key, 1}, items, spare, std::exchange(count, kept_));
     }
   }
 }
@@ -91,7 +91,7 @@ void KeyedSort::sort_row_in_parallel(Context& context, std::span<const KeyRow> k
   context.parallel_for(length_, 0.3, [&](int64_t begin, int64_t end, int) {
     orders_[0].make_items(keys[0].keys, begin, end, items + begin);
   });
-  sort_items_in_parallel(context, keys, items, items + length_, length_);
+  sort_items_in_parallel(Workers(context), keys, items, items + length_, length_);
   context.parallel_for(kept_, 1, [&](int64_t begin, int64_t end, int) {
     receiver.receive(row, begin, items + begin, end - begin);
   });

@@ -38,11 +38,11 @@ class KeyedSort {
   void run(Context& context, const std::byte* const* keys, const Receiver& receiver) const;
 
  private:
-  void sort_rows(Context& context, const std::byte* const* keys, int64_t begin, int64_t end,
-                 int thread, const Receiver& receiver) const;
+  void sort_rows(const Workers& worker, const std::byte* const* keys, int64_t begin, int64_t end,
+                 const Receiver& receiver) const;
   void sort_row_in_parallel(Context& context, std::span<const KeyRow> keys, int64_t row,
                             const Receiver& receiver) const;
-  void select(Context& context, const KeyRow& key, Item* items, Item* spare) const;
+  void select(const Workers& worker, const KeyRow& key, Item* items, Item* spare) const;
   std::span<const KeyRow> key_rows(const std::byte* const* keys, int64_t row, KeyRow* room) const;
 
   std::vector<KeyOrder> orders_;

@@ -20,8 +20,8 @@ void merge_runs(const T* first, const T* middle, const T* last, T* merged, const
   std::copy(right, last, std::copy(left, middle, merged));
 }
 
-// Unlike std::stable_sort, it
-// stays inside its arrays and gives a permutation whatever `less` answers. `spare` is overwritten.
+// Unlike std::stable_sort, it stays inside its arrays and gives a permutation whatever `less`
+// answers. `spare` is overwritten.
 template <class T, class Less>
 void merge_sort(T* values, T* spare, int64_t count, const Less& less) {
   T *from = values, *to = spare;

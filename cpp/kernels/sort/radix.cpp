@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "kernels/batched.h"
-#include "kernels/row_threads.h"
 #include "kernels/sort/network.h"
 #include "simd/vec.h"
 
@@ -56,8 +55,8 @@ WordRange word_range(const Item* items, int64_t count) {
 // Refines runs until they are sorted. Each step finishes a run or leaves its parts pending.
 class Sorter {
  public:
-  Sorter(RowThreads workers, std::span<const KeyRow> keys, Item* items, Item* spare)
-      : crew_(workers), keys_(keys), items_(items), spare_(spare) {}
+  Sorter(const Workers& workers, std::span<const KeyRow> keys, Item* items, Item* spare)
+      : workers_(workers), keys_(keys), items_(items), spare_(spare) {}
 
   void sort(Run run) {
     refine(run);
@@ -101,9 +100,9 @@ class Sorter {
   void break_ties(Run run) {
     if (is_last_word(run)) return;
     if (++run.word == keys_[run.key].order->words()) run = {run.begin, run.end, run.key + 1, 0};
-    const auto [order, keys] = keys_[run.key];
-    crew_.for_ranges(run.length(), 1, [&, order = order, keys = keys](int64_t begin, int64_t end) {
-      order->load_word(keys, run.word, items_ + run.begin + begin, end - begin);
+    const KeyRow key = keys_[run.key];
+    workers_.share(run.length(), 1, [&](int64_t begin, int64_t end, const Workers&) {
+      key.order->load_word(key.keys, run.word, items_ + run.begin + begin, end - begin);
     });
     pending_.push_back(run);
   }
@@ -111,17 +110,18 @@ class Sorter {
   // One stable counting sort, in blocks that threads count and distribute independently.
   void partition(Run run) {
     const int64_t length = run.length();
-    const int64_t blocks = std::max<int64_t>(crew_.size(), ceil_div(length, kLongestBlock));
+    const int64_t blocks = std::max<int64_t>(workers_.count(), ceil_div(length, kLongestBlock));
     const int64_t block_length = ceil_div(length, blocks);
     Item* const items = items_ + run.begin;
     Item* const spare = spare_ + run.begin;
     const auto for_blocks = [&](double nanoseconds_each, const auto& body) {
-      crew_.for_ranges(blocks, nanoseconds_each * block_length, [&](int64_t first, int64_t last) {
+      const auto on_some = [&](int64_t first, int64_t last, const Workers&) {
         for (int64_t block = first; block < last; ++block) {
           body(block, std::min(block * block_length, length),
                std::min((block + 1) * block_length, length));
         }
-      });
+      };
+      workers_.share(blocks, nanoseconds_each * block_length, on_some);
     };
 
     ranges_.resize(blocks);
@@ -169,7 +169,7 @@ class Sorter {
     });
   }
 
-  RowThreads crew_;
+  const Workers& workers_;
   std::span<const KeyRow> keys_;
   Item *items_, *spare_;
   std::vector<Run> pending_;
@@ -179,20 +179,19 @@ class Sorter {
 
 }  // namespace
 
-void sort_items(Context& context, std::span<const KeyRow> keys, Item* items, Item* spare,
+void sort_items(const Workers& worker, std::span<const KeyRow> keys, Item* items, Item* spare,
                 int64_t count) {
-  Sorter(RowThreads::alone(context), keys, items, spare).sort({0, count});
+  Sorter(worker, keys, items, spare).sort({0, count});
 }
 
-void sort_items_in_parallel(Context& context, std::span<const KeyRow> keys, Item* items,
+void sort_items_in_parallel(const Workers& workers, std::span<const KeyRow> keys, Item* items,
                             Item* spare, int64_t count) {
   const int64_t longest =
-      std::clamp(count / (4 * context.threads()), kShortestSharedRun, kLongestBlock);
-  const std::vector<Run> parts =
-      Sorter(RowThreads::everyone(context), keys, items, spare).split({0, count}, longest);
+      std::clamp(count / (4 * workers.count()), kShortestSharedRun, kLongestBlock);
+  const std::vector<Run> parts = Sorter(workers, keys, items, spare).split({0, count}, longest);
   // Ranges are of items, so that they take equal times. A part goes with its first item.
-  context.parallel_for(count, 3, [&](int64_t begin, int64_t end, int) {
-    Sorter sorter(RowThreads::alone(context), keys, items, spare);
+  workers.share(count, 3, [&](int64_t begin, int64_t end, const Workers& worker) {
+    Sorter sorter(worker, keys, items, spare);
     auto part = std::ranges::lower_bound(parts, begin, {}, &Run::begin);
     for (; part != parts.end() && part->begin < end; ++part) sorter.sort(*part);
   });

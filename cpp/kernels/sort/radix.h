@@ -10,7 +10,7 @@
 #include <span>
 
 #include "kernels/sort/keys.h"
-#include "runtime/context.h"
+#include "kernels/workers.h"
 
 namespace hlite {
 
@@ -24,12 +24,11 @@ struct KeyRow {
 //
 // Before: items hold word 0 of the first key, and those with equal keys are in order of position.
 // After:  items may hold any word. `spare` has room for `count` items, and is overwritten.
-// Threads: only the caller, which may be inside parallel_for.
-void sort_items(Context& context, std::span<const KeyRow> keys, Item* items, Item* spare,
+void sort_items(const Workers& worker, std::span<const KeyRow> keys, Item* items, Item* spare,
                 int64_t count);
 
-// The same, on all the context's threads.
-void sort_items_in_parallel(Context& context, std::span<const KeyRow> keys, Item* items,
+// The same, shared among the workers.
+void sort_items_in_parallel(const Workers& workers, std::span<const KeyRow> keys, Item* items,
                             Item* spare, int64_t count);
 
 }  // namespace hlite
