@@ -427,10 +427,6 @@ Meaning::Reach Meaning::reach() const {
     return vectors_if(lane != Lane::s64 && result != Lane::s64);
   }
   if (is_float(lane)) return operation == remainder ? kNowhere : kVectors;
-  // Only fusions have these on bytes and 16 bits, and their own loops fill a vector with them.
-  const bool is_shift = operation == shift_left || operation == shift_right_logical ||
-                        operation == shift_right_arithmetic;
-  if (width < 4 && (is_shift || operation == mulhi)) return kNowhere;
   // In 32 bits, these would not come out as they do in fewer.
   const bool minds_width = operation == clamp || operation == mulhi ||
                            (operation >= shift_left && operation <= total_order_key);

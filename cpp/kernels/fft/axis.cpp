@@ -12,8 +12,6 @@
 namespace hlite::fft {
 namespace {
 
-constexpr double kCyclesPerNanosecond = 3;
-
 // A real signal of even length is transformed as half as many complex numbers.
 bool is_halved(const Axis& axis) { return axis.is_real && axis.length % 2 == 0; }
 int64_t complex_length(const Axis& axis) { return axis.length / (is_halved(axis) ? 2 : 1); }

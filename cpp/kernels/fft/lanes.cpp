@@ -38,8 +38,8 @@ template <class T>
 void Lanes<T>::convolve(Number* data, bool is_inverse) const {
   const int64_t length = std::ssize(in_order_), padded = passes_.length();
   const int32_t* const positions = passes_.positions();
-  const std::complex<T>*const factors = chirp_->factors.data(), *const spectrum =
-                                                                    chirp_->spectrum.data();
+  const std::complex<T>* const factors = chirp_->factors.data();
+  const std::complex<T>* const spectrum = chirp_->spectrum.data();
   Number *const first = data + length, *const second = first + padded;
   const auto re = is_inverse ? &Number::im : &Number::re,
              im = is_inverse ? &Number::re : &Number::im;

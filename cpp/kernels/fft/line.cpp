@@ -11,7 +11,6 @@ namespace hlite::fft {
 namespace {
 
 constexpr int64_t kLongestWithAllTwiddles = 1 << 14;
-constexpr double kCyclesPerNanosecond = 3;
 
 // Conjugates before and after the product if asked, which turns a convolution's transform around.
 template <class T>

@@ -104,7 +104,8 @@ template <class T, int kRadix, bool kIsInverse>
 void run_pass(const typename Passes<T>::Pass& pass, Split<Vec<T>>* begin, Split<Vec<T>>* end) {
   using N = Split<Vec<T>>;
   const int64_t radix = kRadix == kAnyOddRadix ? pass.radix : kRadix, span = pass.span;
-  const std::complex<T>*const roots = pass.roots.data(), *const all_twiddles = pass.twiddles.data();
+  const std::complex<T>* const roots = pass.roots.data();
+  const std::complex<T>* const all_twiddles = pass.twiddles.data();
   for (N* block = begin; block < end; block += radix * span) {
     N* data = block;
     const auto get = [&](int64_t at) __attribute__((always_inline)) {

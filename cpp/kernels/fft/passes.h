@@ -9,6 +9,8 @@
 
 namespace hlite::fft {
 
+inline constexpr double kCyclesPerNanosecond = 3;
+
 // An estimate for `Passes::run`. Infinite for a length that it does not take: one that is vast, or
 // has a large prime factor.
 double cycles_of_passes(int64_t length);

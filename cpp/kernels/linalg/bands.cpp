@@ -20,11 +20,6 @@ HLITE_INLINE void update(T* x, int64_t first, int64_t end, Change change) {
   }
 }
 
-template <class T>
-void clear(T* x, int64_t first, int64_t end) {
-  std::memset(static_cast<void*>(x + first), 0, (end - first) * sizeof(T));
-}
-
 // Stands for a - transpose(left) right. Each reflection adds terms, which are rows of those two,
 // and one product then subtracts many. Vectors are indexed as the whole matrix is.
 template <class T>
@@ -83,7 +78,7 @@ struct Pending {
     make_reflector(v, first, column, beta, tau);
     update(spare, first, rows,
            [&](auto, int64_t at) { return conjugate(load_numbers(v + at, rows - at)); });
-    clear(w, column + 1, columns);
+    clear(w + column + 1, columns - column - 1);
     subtract_column_product<T>(workers, {w + column + 1, 1}, a.from(first, column + 1).transposed(),
                                {spare + first, 1}, {columns - column - 1, 1, rows - first});
     transposed().add_terms(w, column + 1, spare, first);
@@ -158,26 +153,24 @@ void negate_hermitian_product(const Workers& workers, T* y, Matrix<T> a, const T
   };
   workers.share(slices, bytes / slices / 30.0, [=](int64_t begin, int64_t end, const Workers&) {
     for (int64_t slice = begin; slice < end; ++slice) {
-      clear(&sums(slice, 0), first / kBandPadding * kBandPadding, round_up(size, kBandPadding));
+      const int64_t start = first / kBandPadding * kBandPadding;
+      clear(&sums(slice, start), round_up(size, kBandPadding) - start);
       add_hermitian_rows<T, Number<T>>(&sums(slice, 0), a, x, first, bound(slice),
                                        bound(slice + 1));
     }
   });
-  clear(y, first, size);
+  clear(y + first, length);
   for (int64_t slice = 0; slice < slices; ++slice) {
     update(y, first, size,
            [&](auto sum, int64_t at) { return sum - load_numbers(&sums(slice, at), size - at); });
   }
 }
 
-// Rows of this length do not all fall in the same few sets of a cache.
-int64_t stride_for(int64_t length) { return round_up(length, 2 * kBandPadding) + kBandPadding; }
-
 }  // namespace
 
 template <class T>
 int64_t reduction_bytes(int64_t rows, int64_t columns) {
-  return (kMostTerms + kMostSlices) * (stride_for(rows) + stride_for(columns)) * sizeof(T);
+  return (kMostTerms + kMostSlices) * (padded_stride(rows) + padded_stride(columns)) * sizeof(T);
 }
 
 // With w = tau a v - |tau|^2 (adjoint(v) a v) v / 2, a reflection from both sides subtracts
@@ -185,7 +178,7 @@ int64_t reduction_bytes(int64_t rows, int64_t columns) {
 template <class T>
 void tridiagonalize(const Workers& workers, Matrix<T> a, int64_t size, Bands<T> bands,
                     std::byte* work) {
-  const int64_t stride = stride_for(size);
+  const int64_t stride = padded_stride(size);
   const Matrix<T> left{reinterpret_cast<T*>(work), stride}, right = left.from(kMostTerms, 0);
   int64_t terms = 0;
   const Pending<T> pending{workers, a, left, right, size, size, terms};
@@ -197,7 +190,7 @@ void tridiagonalize(const Workers& workers, Matrix<T> a, int64_t size, Bands<T> 
     bands.diagonal[column] = std::real(v[column]);
     if (first == size) return;
     pending.make_reflector(v, first, column, bands.beside[column], bands.left_taus[column]);
-    clear(v, first / kBandPadding * kBandPadding, first), clear(v, size, stride);
+    clear(v + first - first % kBandPadding, first % kBandPadding), clear(v + size, stride - size);
 
     negate_hermitian_product(workers, w, a, v, first, size, right.from(kMostTerms, 0));
     pending.add_terms(w, first, v, first);
@@ -223,11 +216,11 @@ void tridiagonalize(const Workers& workers, Matrix<T> a, int64_t size, Bands<T> 
 template <class T>
 void bidiagonalize(const Workers& workers, Matrix<T> a, int64_t rows, int64_t columns,
                    Bands<T> bands, std::byte* work) {
-  const Matrix<T> left{reinterpret_cast<T*>(work), stride_for(rows)};
+  const Matrix<T> left{reinterpret_cast<T*>(work), padded_stride(rows)};
   T* const spare = &left(kMostTerms, 0);
   int64_t terms = 0;
-  const Pending<T> pending{workers, a,       left, {spare + left.row_stride, stride_for(columns)},
-                           rows,    columns, terms};
+  const Matrix<T> right{spare + left.row_stride, padded_stride(columns)};
+  const Pending<T> pending{workers, a, left, right, rows, columns, terms};
   for (int64_t at = 0; at < columns; ++at) {
     if (terms == kMostTerms) pending.settle(at, false);
     pending.eliminate(at, at, bands.diagonal[at], bands.left_taus[at], spare);

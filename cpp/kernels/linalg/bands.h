@@ -5,17 +5,24 @@
 
 #include "kernels/linalg/matrix.h"
 #include "kernels/workers.h"
+#include "runtime/view.h"
 
 namespace hlite::linalg {
 
 template <class T>
 struct Bands {
-  RealOf<T>*diagonal, *beside;
+  RealOf<T>* diagonal;
+  RealOf<T>* beside;
   T *left_taus, *right_taus;
 };
 
 // The rows of `a` are contiguous, and are followed by zeros up to a multiple of this.
 inline constexpr int64_t kBandPadding = 16;
+
+// Rows this far apart have that padding, and do not all fall in the same few sets of a cache.
+inline int64_t padded_stride(int64_t length) {
+  return round_up(length, 2 * kBandPadding) + kBandPadding;
+}
 
 // Of the memory that either function works in.
 template <class T>

@@ -1,7 +1,6 @@
 #include "kernels/linalg/batch.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/across_lanes.h"
 #include "kernels/linalg/product.h"
@@ -15,22 +14,16 @@ constexpr int64_t kLongestSide = INT32_MAX, kLargestMatrix = int64_t{1} << 48;
 
 int64_t lanes_of(const Batch& batch) { return kVectorBytes / width_of(batch.real_type()); }
 
-}  // namespace
-
-void copy_elements(int64_t width, void* target, const void* source, CopyAxis rows,
-                   CopyAxis columns) {
-  if (rows.length == 0 || columns.length == 0) return;
-  auto* to = static_cast<std::byte*>(target);
-  auto* from = static_cast<const std::byte*>(source);
-  for (CopyAxis* axis : {&rows, &columns}) {
-    if (axis->target_stride >= 0) continue;
-    to += (axis->length - 1) * axis->target_stride * width;
-    from += (axis->length - 1) * axis->source_stride * width;
-    *axis = {axis->length, -axis->target_stride, -axis->source_stride};
+template <class Real>
+Runs<Real> runs_of(Real* first, const Walk& walk, int64_t parts, int64_t index) {
+  Runs<Real> runs;
+  for (int lane = 0; lane < kLanes<Real>; ++lane) {
+    runs[lane] = first + walk.offset(std::min(index + lane, walk.size() - 1)) * parts;
   }
-  if (columns.length == 1 || (rows.length > 1 && rows.target_stride == 1)) std::swap(rows, columns);
-  choose_plane_copy(width, rows, columns)(to, from, rows, columns);
+  return runs;
 }
+
+}  // namespace
 
 Batch::Batch(const View& view, int64_t own_axes) : view_(view) {
   require(view.rank() >= own_axes, "a matrix has too few axes");
@@ -80,19 +73,6 @@ void Batch::prepare_lanes() {
   for (size_t at = 0; at < offsets_.size(); ++at) places_[offsets_[at] - lowest_offset_] = at;
   if (std::ranges::min(places_) < 0) places_.clear();
 }
-
-namespace {
-
-template <class Real>
-Runs<Real> runs_of(Real* first, const Walk& walk, int64_t parts, int64_t index) {
-  Runs<Real> runs;
-  for (int lane = 0; lane < kLanes<Real>; ++lane) {
-    runs[lane] = first + walk.offset(std::min(index + lane, walk.size() - 1)) * parts;
-  }
-  return runs;
-}
-
-}  // namespace
 
 template <class Real>
 void Batch::load_lanes(const Frame& frame, int64_t first, void* vectors) const {

@@ -126,9 +126,11 @@ class CholeskyStep final : public BatchStep {
     workers.share(size, size * sizeof(T) / 60.0, [=](int64_t begin, int64_t end, const Workers&) {
       for (int64_t row = begin; row < end; ++row) {
         T* const line = &a(row, 0);
-        if (failed) std::fill_n(line, size, T(1) * kNan);
-        if (!failed)
-          std::memset(static_cast<void*>(line + row + 1), 0, (size - row - 1) * sizeof(T));
+        if (failed) {
+          std::fill_n(line, size, T(1) * kNan);
+        } else {
+          clear(line + row + 1, size - row - 1);
+        }
       }
     });
     if (a.first != factor.first) copy_shared(workers, factor, a, size, size);

@@ -36,7 +36,7 @@ class DiagonalizeStep final : public BatchStep {
     routine_.name = std::string(sizeof(Real) == 4 ? "s" : "d") + (right_ ? "bdsdc" : "stedc");
     check_fits_lapack(lapack_work_ = (right_ ? 3 : 1) * side * side + 4 * size + 1);
 
-    stride_ = round_up(size, 2 * kBandPadding) + kBandPadding;
+    stride_ = padded_stride(size);
     int64_t end = 0;
     const auto place = [&](int64_t bytes) { return std::exchange(end, end + round_up(bytes, 64)); };
     place(rows * stride_ * sizeof(T));
@@ -123,8 +123,8 @@ class DiagonalizeStep final : public BatchStep {
   std::optional<Batch> right_;
   bool has_vectors_;
   int64_t stride_, lapack_work_, product_bytes_;
-  int64_t bands_at_, vectors_at_, integers_at_,
-      work_at_;  // In a problem's memory, after the matrix.
+  // In a problem's memory, after the matrix.
+  int64_t bands_at_, vectors_at_, integers_at_, work_at_;
 };
 
 const bool registered = register_for_each_type<DiagonalizeStep, plan::Diagonalize>();

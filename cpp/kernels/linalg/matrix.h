@@ -4,6 +4,7 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "kernels/plane.h"
 
@@ -38,6 +39,11 @@ struct Matrix {
   }
   Matrix mirrored(int64_t columns) const { return transposed().upside_down(columns).transposed(); }
 };
+
+template <class T>
+void clear(T* first, int64_t count) {
+  std::memset(static_cast<void*>(first), 0, count * sizeof(T));
+}
 
 // Copies a rectangle of elements of `width` bytes, in the order that suits its strides.
 void copy_elements(int64_t width, void* target, const void* source, CopyAxis rows,

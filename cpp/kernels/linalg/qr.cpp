@@ -100,8 +100,8 @@ class QrStep final : public BatchStep {
 
  private:
   void run_lanes(const Frame& frame, int64_t first, std::byte* scratch) const override {
-    Number<T>*const a = reinterpret_cast<Number<T>*>(scratch), *const taus =
-                                                                   a + a_.rows * a_.columns;
+    Number<T>* const a = reinterpret_cast<Number<T>*>(scratch);
+    Number<T>* const taus = a + a_.rows * a_.columns;
     a_.load_lanes<RealOf<T>>(frame, first, a);
     factor_lanes(a, a_.rows, a_.columns, taus);
     factors_.store_lanes<RealOf<T>>(frame, first, a);

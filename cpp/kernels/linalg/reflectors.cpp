@@ -33,11 +33,6 @@ HLITE_INLINE void reflect_columns(N* c, int64_t c_stride, const N* v, int64_t v_
   }
 }
 
-template <class T>
-void clear(T* first, int64_t count) {
-  std::memset(static_cast<void*>(first), 0, count * sizeof(T));
-}
-
 // Applied one after another, reflector j would subtract v(j) w(j), where w(j) is its tau times
 // adjoint(v(j)) (c - the sum of the earlier v w). That is a triangular system for all the w.
 template <class T>

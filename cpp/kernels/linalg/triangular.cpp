@@ -94,7 +94,8 @@ class TriangularSolveStep final : public BatchStep {
  private:
   void run_lanes(const Frame& frame, int64_t first, std::byte* scratch) const override {
     const int64_t size = x_.rows, columns = x_.columns;
-    Number<T>*const a = reinterpret_cast<Number<T>*>(scratch), *const x = a + size * size;
+    Number<T>* const a = reinterpret_cast<Number<T>*>(scratch);
+    Number<T>* const x = a + size * size;
     a_.load_lanes<RealOf<T>>(frame, first, a);
     b_.load_lanes<RealOf<T>>(frame, first, x);
     const auto element = [=](int64_t row, int64_t column) { return a[row * size + column]; };
