@@ -1,6 +1,6 @@
-"""Assertions on arrays, literals and tuples of them. A failure lists the worst elements."""
+"""Assertions on arrays, literals and trees of them. A failure lists the worst elements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,12 +38,12 @@ def assert_near(actual: Any, expected: Any, *, atol: float = 1e-6, rtol: float =
 def _pairs(actual: Any, expected: Any, place: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The arrays of both sides, once their structure, shapes and types are seen to agree."""
     actual, expected = (x.to_numpy() if isinstance(x, Literal) else x for x in (actual, expected))
-    if isinstance(actual, tuple) or isinstance(expected, tuple):
-        are_sequences = isinstance(actual, tuple | list) and isinstance(expected, tuple | list)
-        if not are_sequences or len(actual) != len(expected):
+    are_lists = isinstance(actual, list) and isinstance(expected, list) and _is_node(actual)
+    if are_lists or any(isinstance(x, tuple | Mapping | None) for x in (actual, expected)):
+        if _keys(actual) != _keys(expected):
             raise AssertionError(f"{place}got {_kind(actual)}, but expected {_kind(expected)}")
-        for index, pair in enumerate(zip(actual, expected)):
-            yield from _pairs(pair[0], pair[1], f"{place}element {index}: ")
+        for key in actual if isinstance(actual, Mapping) else range(len(actual or ())):
+            yield from _pairs(actual[key], expected[key], f"{place}element {key!r}: ")
         return
     got = np.asarray(actual)
     is_typed = hasattr(expected, "__array__")
@@ -53,9 +53,25 @@ def _pairs(actual: Any, expected: Any, place: str) -> Iterator[tuple[str, np.nda
     yield place, got, wanted
 
 
+def _is_node(value: Any) -> bool:
+    """Whether it is a node of a tree of results. A list of Python numbers is an array."""
+    if isinstance(value, list):
+        return any(_is_node(each) or hasattr(each, "__array__") for each in value)
+    return isinstance(value, tuple | Mapping | None)
+
+
+def _keys(value: Any) -> object:
+    """Equal for two nodes whose children pair up."""
+    if isinstance(value, Mapping):
+        return set(value)
+    return len(value) if isinstance(value, tuple | list) else type(value)
+
+
 def _kind(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"a tuple of {len(value)}"
+    if isinstance(value, Mapping):
+        return f"the keys {list(value)}"
+    if _is_node(value):
+        return "None" if value is None else f"a {type(value).__name__} of {len(value)}"
     array = np.asarray(value)
     return str(Shape(dtype_from_numpy(array.dtype), array.shape))
 

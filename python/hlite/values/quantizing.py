@@ -60,9 +60,8 @@ def _nearest(weights: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
         best_fit = np.where(is_better, product * product / square, best_fit)
         ratio = np.where(is_better, product / square, ratio)
     scale = (largest * ratio).astype(BF16.numpy).astype(np.float32)
-    return _codes(
-        np.divide(weights, scale, out=np.zeros_like(weights), where=scale != 0), bits
-    ), scale
+    quotients = np.divide(weights, scale, out=np.zeros_like(weights), where=scale != 0)
+    return _codes(quotients, bits), scale
 
 
 def _codes(values: np.ndarray, bits: int) -> np.ndarray:

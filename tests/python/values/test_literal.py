@@ -91,6 +91,9 @@ def test_a_tuple_literal_is_an_argument(engine):
         (array([1]), array([1], "f64"), r"got f32\[1\], but expected f64\[1\]"),
         ((array(1), array(2)), (1, 3), "element 1: "),
         ((array(1),), array(1), "got a tuple of 1"),
+        ({"a": [array(1), ramp(2)]}, {"a": [1, [1, 3]]}, "element 'a': element 1: 1 of 2"),
+        ({"a": array(1)}, {"b": 1}, r"got the keys \['a'\], but expected the keys \['b'\]"),
+        ((None, array(1)), (None, None), r"element 1: got f32\[\], but expected None"),
     ],
 )
 def test_assert_equal_fails(actual, expected, phrase):
