@@ -84,6 +84,11 @@ DISPLAYS["text"] = _display_with("hlite.text.printer", "format_module")
 DISPLAYS["svg"] = _display_with("hlite.debug.drawing", "notebook_svg")
 
 
+def __dir__() -> list[str]:
+    """So that a notebook completes the names that are not imported yet."""
+    return sorted({*globals(), *_LAZY})
+
+
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'hlite' has no attribute {name!r}")
