@@ -39,12 +39,13 @@ def parse_options():
         "--files", action="store_true", help="change .hlite files, for their readers"
     )
     parser.add_argument("--bytecode", action="store_true", help="change bytecode and exports")
+    parser.add_argument("--device", default="cpu", help="where compiled programs run")
     return parser.parse_args()
 
 
-def run_cases(trial, numbers, make, deadline, pipe):
+def run_cases(trial, numbers, make, deadline, is_capped, pipe):
     """In a child process: sends each case's text, and then its outcome."""
-    if "asan" not in os.environ.get("LD_PRELOAD", ""):  # ASan maps terabytes, and has its own cap.
+    if is_capped:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     faulthandler.register(signal.SIGPROF, chain=True)
     warnings.simplefilter("error", RuntimeWarning)
@@ -61,12 +62,13 @@ def run_cases(trial, numbers, make, deadline, pipe):
             pipe.send(("finding", traceback.format_exc(limit=-6)))
 
 
-def outcomes(trial, numbers, make, deadline):
+def outcomes(trial, numbers, make, deadline, is_capped):
     """For each case, its text and what it came to. A child that dies is replaced."""
     context = multiprocessing.get_context("fork")
     while numbers and time.monotonic() < deadline:
         receiver, sender = context.Pipe(duplex=False)
-        child = context.Process(target=run_cases, args=(trial, numbers, make, deadline, sender))
+        arguments = trial, numbers, make, deadline, is_capped, sender
+        child = context.Process(target=run_cases, args=arguments)
         child.start()
         sender.close()
         text = ""
@@ -91,12 +93,15 @@ def main():
     deadline = time.monotonic() + options.seconds
     numbers = range(options.first, options.first + options.cases)
     counts = collections.Counter()
-    trial = run_changed_files if options.files else run_mutants if options.plans else run_trial
+    trial = functools.partial(run_trial, device=options.device)
+    trial = run_changed_files if options.files else run_mutants if options.plans else trial
     if options.bytecode:
         make = functools.partial(make_binary_case, seeds=binary_seeds())
     else:
         make = functools.partial(make_case, seeds=seed_texts(options.seeds))
-    results = outcomes(trial, numbers, make, deadline)
+    # ASan and NVIDIA's driver map far more than they use. ASan has a cap of its own.
+    is_capped = options.device == "cpu" and "asan" not in os.environ.get("LD_PRELOAD", "")
+    results = outcomes(trial, numbers, make, deadline, is_capped)
     for number, (text, kind, content) in enumerate(results, options.first):
         counts[content if kind == "outcome" else "findings"] += 1
         if kind == "finding":

@@ -5,19 +5,11 @@ import math
 
 import hlite
 from choices import MOST_ELEMENTS
-from hlite.ir import F32, F64, PRED, S32, U64, Computation, Instruction, Module, Shape, ops
-from random_programs import constant, elements, function
+from hlite.ir import F32, F64, PRED, S32, U64, Computation, Module, Shape, ops
+from random_programs import apply, constant, elements, function, make
 
 SIMPLE = ["add", "subtract", "multiply", "maximum", "minimum", "negate", "abs", "select", "clamp"]
 COMBINERS = ["add", "add", "add", "maximum", "maximum", "minimum", "multiply", "and", "or", "xor"]
-
-
-def make(op, *operands):
-    return Instruction(op, operands, ops.infer_shape(op, [each.shape for each in operands]))
-
-
-def apply(opcode, *operands):
-    return make(ops.ELEMENTWISE[opcode], *operands)
 
 
 class Program:

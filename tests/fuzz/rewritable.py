@@ -9,8 +9,8 @@ import math
 import hlite
 import programs
 from hlite.ir import C64, F32, F64, PRED, S32, Computation, Module, Shape, ops
-from programs import Program, apply, make
-from random_programs import constant, elements, function
+from programs import Program
+from random_programs import apply, constant, elements, function, make
 
 LENGTHS = 1, 2, 3, 4, 5, 8, 12, 17, 32, 40, 64, 96, 130, 300, 1030, 5000
 

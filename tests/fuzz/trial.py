@@ -8,6 +8,7 @@ from hlite.testing import assert_equal, assert_near
 
 RUN_SECONDS = 0.2
 MOST_ARGUMENT_BYTES = 8 << 20
+MOST_GPU_ELEMENTS = 1 << 22  # A timeout waits for the kernel that is running.
 
 # Ops whose result may depend on the order in which elements are combined.
 SUMS = ops.Dot, ops.RaggedDot, ops.ScaledDot, ops.Convolution, ops.BatchNorm
@@ -20,9 +21,10 @@ KEEP_WHOLE = set(
     reduce-window select-and-scatter dot convolution add subtract multiply negate abs maximum
     minimum clamp select convert compare sort""".split()
 )
+ROUNDED_ONCE = set("divide remainder fma floor ceil sign is-finite real imag complex".split())
 
 
-def run_trial(text, choose):
+def run_trial(text, choose, device="cpu"):
     """Returns how far the text got: "refused", "read", "ran" or "compared"."""
     module = _attempt(hlite.parse, text)
     if module is not None and _attempt(getattr, module, "entry") is None:  # Its sizes are open.
@@ -35,8 +37,11 @@ def run_trial(text, choose):
     shapes = module.entry.parameter_shapes
     donate = choose.subset(range(len(shapes)), 0.2)
     options = {"timeout": RUN_SECONDS, "threads": choose.choice([1, 1, 3])}
-    compiled = _attempt(hlite.compile, module, donate=donate, **options)
+    compiled = _attempt(hlite.compile, module, donate=donate, device=device, **options)
     if not compiled or sum(x.nbytes for s in shapes for x in s.leaves()) > MOST_ARGUMENT_BYTES:
+        return "read"
+    instructions = [each for c in module.computations for each in c.instructions]
+    if device != "cpu" and any(x.size > MOST_GPU_ELEMENTS for x in _leaves(instructions)):
         return "read"
 
     whole = choose.chance(0.6)
@@ -48,8 +53,8 @@ def run_trial(text, choose):
     results = module.entry.root.shape.leaves()
     if not all(leaf.is_array and leaf.nbytes <= MOST_ARGUMENT_BYTES for leaf in results):
         return "ran"
-    instructions = [each for c in module.computations for each in c.instructions]
-    if all(map(_is_exact, instructions)):
+    is_portable = device == "cpu" or all(map(_is_same_on_a_gpu, instructions))
+    if is_portable and all(map(_is_exact, instructions)):
         assert_equal(actual, expected)
     elif whole and all(map(_keeps_whole, instructions)) and _is_small(expected):
         assert_near(actual, expected, atol=0, rtol=0)
@@ -72,6 +77,10 @@ def _argument(choose, shape, whole):
     if shape.is_tuple:
         return tuple(_argument(choose, each, whole) for each in shape.elements)
     return choose.array(shape, whole=whole) if shape.is_array else None
+
+
+def _leaves(instructions):
+    return [leaf for each in instructions for leaf in each.shape.leaves()]
 
 
 def _has_one_answer(instruction):
@@ -103,6 +112,18 @@ def _is_exact(instruction):
     if isinstance(instruction.op, ops.BitcastConvert | ops.Bitcast | ops.TopK | ops.Compare):
         return not _sees_nan_bits(instruction)
     return _has_one_answer(instruction)
+
+
+def _is_same_on_a_gpu(instruction):
+    """It has its own library of functions, and sums floats in another order."""
+    op, leaves = instruction.op, _leaves([instruction, *instruction.operands])
+    if not any(leaf.dtype.is_float or leaf.dtype.is_complex for leaf in leaves):
+        return True
+    if any(leaf.dtype.is_complex for leaf in leaves) and op.opcode in ("abs", "divide", "sign"):
+        return False
+    if isinstance(op, ops.Elementwise):
+        return op.opcode in KEEP_WHOLE | ROUNDED_ONCE
+    return not isinstance(op, ops.Reduce | ops.Multinomial)
 
 
 def _has_one_order(instruction):

@@ -6,7 +6,16 @@ Sums and dots take small whole numbers, so their order cannot matter, and no NaN
 import numpy as np
 
 from hlite.ir import DTYPES, F32, PRED, S32, Shape, ops
-from random_programs import MOST_ELEMENTS, Generator, cast, combiner, constant, function, make
+from random_programs import (
+    MOST_ELEMENTS,
+    Generator,
+    apply,
+    cast,
+    combiner,
+    constant,
+    function,
+    make,
+)
 
 SIZES = {
     "tiny": (1, 2, 3, 4),
@@ -24,10 +33,6 @@ INTEGER_FUNCTIONS = ["not", "negate", "popcnt", "count-leading-zeros"]
 FLOAT_FUNCTIONS = ["negate", "abs", "floor", "sign", "round-nearest-even", "round-nearest-afz"]
 FLOAT_FUNCTIONS += ["tanh", "sine", "erf", "exponential", "log", "rsqrt", "sqrt", "logistic"]
 NUMBERS = [0.0, -0.0, 1, -1, 2, 3, 0.5, 0.1, 64, float("inf"), -float("inf")]
-
-
-def apply(opcode, *operands):
-    return make(ops.ELEMENTWISE[opcode], *operands)
 
 
 def fill(number, shape):

@@ -24,7 +24,11 @@ BINARY = {
 
 
 def make(op, *operands):
-    return Instruction(op, operands, op.infer(*[operand.shape for operand in operands]))
+    return Instruction(op, operands, ops.infer_shape(op, [each.shape for each in operands]))
+
+
+def apply(opcode, *operands):
+    return make(ops.ELEMENTWISE[opcode], *operands)
 
 
 def constant(value):
@@ -45,7 +49,7 @@ def cast(value, dtype):
 
 
 def combiner(opcode, dtype):
-    return function([Shape(dtype)] * 2, lambda a, b: make(ops.ELEMENTWISE[opcode], a, b))
+    return function([Shape(dtype)] * 2, lambda a, b: apply(opcode, a, b))
 
 
 class Generator:
@@ -100,7 +104,7 @@ class Generator:
         x = self.pick(pool)
         ones = (1,) * x.shape.rank
         first = make(ops.Reshape(()), make(ops.Slice((0,) * len(ones), ones, ones), x))
-        return make(ops.ELEMENTWISE["remainder"], cast(first, S32), constant(5))
+        return apply("remainder", cast(first, S32), constant(5))
 
     def moves(self):
         moves = [self.binary] * 5 + [self.update, self.normalise, self.scatter] * 2
@@ -121,7 +125,7 @@ class Generator:
 
     def select(self, pool, x):
         y, z = self.like(pool, x), self.like(pool, x)
-        return make(ops.ELEMENTWISE["select"], make(ops.Compare("LT"), x, y), z, x)
+        return apply("select", make(ops.Compare("LT"), x, y), z, x)
 
     def axes(self, x):
         return tuple(axis for axis in range(x.shape.rank) if self.random.random() < 0.5)
@@ -139,7 +143,7 @@ class Generator:
         return self.subtract(x, pool[-1])
 
     def subtract(self, x, y):
-        return make(ops.ELEMENTWISE["subtract"], x, y)
+        return apply("subtract", x, y)
 
     def view(self, pool, x):
         rng, dims = self.random, x.shape.dims
@@ -196,7 +200,7 @@ class Generator:
 
         def body(packed):
             counter, *rest = elements(packed)
-            following = make(ops.ELEMENTWISE["add"], counter, constant(1))
+            following = apply("add", counter, constant(1))
             return make(ops.Tuple(), following, *self.next_state([counter, *rest], depth)[1:])
 
         test = function(
