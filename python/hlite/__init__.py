@@ -76,12 +76,15 @@ __all__ = [
 ]
 
 
-def _display_with(module: str, function: str) -> Callable[[Module], Any]:
-    return lambda shown: getattr(importlib.import_module(module), function)(shown)
+def _display_with(module: str, function: str) -> Callable[..., Any]:
+    return lambda *args, **kwargs: getattr(importlib.import_module(module), function)(
+        *args, **kwargs
+    )
 
 
 DISPLAYS["text"] = _display_with("hlite.text.printer", "format_module")
 DISPLAYS["svg"] = _display_with("hlite.debug.drawing", "notebook_svg")
+DISPLAYS["nan"] = _display_with("hlite.debug.blame", "nan")
 
 
 def __dir__() -> list[str]:

@@ -205,6 +205,36 @@ def checks_for_bad_values():
 
 
 @case
+def debug_nans_reports_the_line_the_iteration_and_the_operand():
+    def step(budget, _):
+        return budget - 1, jnp.sqrt(budget)
+
+    def spend(budget, length=8):
+        return jax.lax.scan(step, budget, length=length)
+
+    jitted = jax.jit(spend, static_argnames="length")
+    report = rf"(?s)cases.py:{step.__code__.co_firstlineno + 1} in .*iteration 3\n.* = -0.5, from"
+    for function in spend, partial(jitted, length=9), jax.grad(lambda x: spend(x)[1].sum()):
+        for is_first_call in True, False:
+            with jax.debug_nans():
+                if not is_first_call:
+                    function(jnp.float32(100))
+                with pytest.raises(FloatingPointError, match=report) as raised:
+                    function(jnp.float32(2.5))
+            assert str(raised.value).count("NaN made by") == 1
+    with jax.debug_infs(), pytest.raises(FloatingPointError, match="Infinity made by %exp"):
+        jax.jit(lambda x: jnp.exp(50 * x) + 1)(X)
+
+
+@case
+def the_tools_take_functions_here_too():
+    line = Mesh(jax.devices(), "i")
+    mapped = jax.shard_map(lambda x: jnp.log(x - 1), mesh=line, in_specs=P("i"), out_specs=P("i"))
+    (finding,) = hlite.debug.nan(mapped, jax.device_put(GRID, NamedSharding(line, P("i"))))
+    assert (finding.site.instruction.opcode, finding.operands[0].value) == ("log", -1)
+
+
+@case
 def ahead_of_time():
     compiled = (
         jax.jit(lambda x, y: jnp.sin(x @ y.T) @ y, donate_argnums=0).lower(GRID, GRID).compile()

@@ -10,8 +10,8 @@ import numpy as np
 import hlite
 
 
-def line_of(fault):
-    lines = Path(__file__).read_text().splitlines()
+def line_of(fault, file=__file__):
+    lines = Path(file).read_text().splitlines()
     (number,) = [n for n, line in enumerate(lines, 1) if line.endswith(f"# {fault}")]
     return number
 

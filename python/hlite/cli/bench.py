@@ -3,8 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from hlite.cli import reports
-from hlite.cli.reports import duration
-from hlite.cli.streams import say
 from hlite.debug import bench
 
 
@@ -27,30 +25,11 @@ def run(options: Namespace) -> int:
             atol=options.atol,
             **settings,
         )
-    ours, theirs = timings[0], timings[-1]
-    mismatches = sum(result.mismatches for result in theirs.results)
     if options.json:
         listed = [
             x._asdict() | {"results": list(map(reports.result_json, x.results))} for x in timings
         ]
         reports.print_json({"timings": listed})
-        return int(bool(mismatches))
-    reports.table(
-        ["engine", ">compile", ">first run", ">median run", ">fastest run", ">runs"],
-        [
-            (
-                x.engine,
-                *map(duration, (x.compile, x.first_run, x.median_run, x.fastest_run)),
-                f"{x.runs:,}",
-            )
-            for x in timings
-        ],
-    )
-    if options.against:
-        say(
-            f"hlite compiles at {theirs.compile / ours.compile:.1f}x XLA's speed, "
-            f"and runs at {theirs.median_run / ours.median_run:.2f}x."
-        )
-        differing = f"{reports.plural(mismatches, 'element')} of the results"
-        say(f"MISMATCH in {differing}; see `hlite diff`." if mismatches else "The results match.")
-    return int(bool(mismatches))
+    else:
+        reports.show(timings.report())
+    return int(bool(timings.mismatches))

@@ -6,9 +6,7 @@ Give --against, or a second module before the arguments.
 from argparse import ArgumentParser, Namespace
 
 from hlite.cli import inputs, reports
-from hlite.cli.reports import number, plural
-from hlite.cli.streams import say
-from hlite.debug import Difference, diff
+from hlite.debug import diff
 from hlite.debug.differences import OTHER_SIDES
 from hlite.ir import Module
 from hlite.ir.open_module import OpenModule
@@ -45,10 +43,14 @@ def run(options: Namespace) -> int:
             {"instruction": reports.site_json(site), "added": added, "error": error}
             for site, added, error in found.ranking[: options.top]
         ]
-        results = list(map(reports.result_json, found.results))
+        results = [
+            {"name": path} | reports.result_json(result)
+            for path, result in zip(found.result_names, found.results)
+        ]
         reports.print_json({"matches": found.matches, "results": results, "ranking": ranking})
     else:
-        _report(found, name, options)
+        found.against = name
+        reports.show(found.report(options.top))
     return int(not found.matches)
 
 
@@ -64,48 +66,3 @@ def _take_second_module(options: Namespace) -> str:
             fix=f"give a second module, or --against {'|'.join(OTHER_SIDES)}",
         )
     return options.files.pop(0)
-
-
-def _report(found: Difference, other: str, options: Namespace) -> None:
-    failing = sum(bool(result.mismatches) for result in found.results)
-    verdict = f"MISMATCH in {failing} of" if failing else "Match in"
-    say(
-        f"{verdict} {plural(len(found.results), 'result')} against {other} "
-        f"(rtol {options.rtol:g}, atol {options.atol:g})"
-    )
-    differing = [(index, result) for index, result in enumerate(found.results) if result.error]
-    differing.sort(key=lambda each: (not each[1].mismatches, -each[1].error))
-    if differing and options.top:
-        say()
-        reports.table(
-            ["result", "shape", ">mismatches", ">error", "worst at", ">ours", ">theirs"],
-            [
-                (
-                    f"arr_{index}",
-                    str(result.shape),
-                    f"{result.mismatches:,}",
-                    f"{result.error:.1e}",
-                    str(list(result.worst or ())),
-                    number(result.ours),
-                    number(result.theirs),
-                )
-                for index, result in differing[: options.top]
-            ],
-        )
-    if found.ranking:
-        say()
-        reports.table(
-            [">added", ">error", "instruction", "op", "shape", "iteration", "source"],
-            [
-                (
-                    f"{added:.1e}",
-                    f"{error:.1e}",
-                    f"%{site.instruction.name}",
-                    site.instruction.opcode,
-                    str(site.instruction.shape),
-                    ", ".join(map(str, site.iterations)),
-                    reports.line(site.source),
-                )
-                for site, added, error in found.ranking[: options.top]
-            ],
-        )

@@ -1,18 +1,24 @@
-"""Draw a module through Graphviz, as DOT or SVG."""
+"""Draw a module through Graphviz, as DOT, SVG or PNG."""
 
 from argparse import ArgumentParser, Namespace
 
 from hlite.cli import inputs, reports
 from hlite.debug import graph, profile
-from hlite.debug.drawing import to_svg
+from hlite.debug.drawing import picture
 from hlite.support.errors import ArgumentError
 from hlite.support.files import replacing
 
 
 def configure(parser: ArgumentParser) -> None:
     reports.add_options(parser)
-    parser.add_argument("-o", "--output", metavar="FILE", help=".svg or .dot (default: print DOT)")
-    parser.add_argument("--around", metavar="NAME", help="draw only this instruction's neighbours")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help=".png, .svg or .dot (default: print DOT)"
+    )
+    parser.add_argument(
+        "--around",
+        metavar="NAME",
+        help="draw only the neighbours of this instruction, or FILE:LINE",
+    )
     parser.add_argument(
         "--radius", type=reports.count, default=2, metavar="N", help="for --around (default: 2)"
     )
@@ -21,10 +27,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     inputs.check_outputs(options, options.output)
-    if options.output and not options.output.endswith((".svg", ".dot", ".gv")):
+    format = (options.output or "dot").rpartition(".")[2].lower()
+    if format not in ("png", "svg", "dot", "gv"):
         raise ArgumentError(
-            "the output must be named .svg or .dot",
-            fix="for other formats, pipe the DOT text to `dot -Tpng` or the like",
+            "the output must be named .png, .svg or .dot",
+            fix="for other formats, pipe the DOT text to `dot -Tpdf` or the like",
             place=options.output,
         )
     seconds = None
@@ -37,9 +44,9 @@ def run(options: Namespace) -> int:
             seconds = profile(module, *arguments, **settings).seconds_by_instruction()
     drawing = graph(module, around=options.around, radius=options.radius, seconds=seconds)
     if options.output:
-        text = to_svg(drawing) if options.output.endswith(".svg") else drawing.source
+        data = picture(drawing, format) if format in ("png", "svg") else drawing.source.encode()
         with replacing(options.output) as file:
-            file.write(text.encode())
+            file.write(data)
     if options.json:
         reports.print_json({"output": options.output, "dot": drawing.source})
     elif not options.output:

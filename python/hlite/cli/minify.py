@@ -13,7 +13,6 @@ import numpy as np
 
 from hlite.cli import inputs, reports
 from hlite.cli.arrays import write_arrays
-from hlite.cli.reports import plural
 from hlite.cli.streams import say
 from hlite.debug import minify
 from hlite.debug.differences import OTHER_SIDES
@@ -22,8 +21,6 @@ from hlite.ir import Module
 from hlite.passes.trees import leaves
 from hlite.support.errors import ArgumentError, LimitError
 from hlite.support.files import check_apart, replacing
-
-_LONGEST_PRINTED = 2000
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -68,15 +65,12 @@ def run(options: Namespace) -> int:
             say("The module does not fail, so there is nothing to shrink.")
         return 0
     _write(found.module, found.arguments, *paths)
-    before, after = instruction_count(module), instruction_count(found.module)
     if options.json:
+        before, after = found.instructions_before, instruction_count(found.module)
         counts = {"instructions_before": before, "instructions": after, "tests": found.tests}
         reports.print_json({"fails": True, "module": paths[0], "arguments": paths[1], **counts})
         return 1
-    if len(text := str(found.module)) <= _LONGEST_PRINTED:
-        print(text)
-    tests = plural(found.tests, "test")
-    say(f"Shrunk from {plural(before, 'instruction')} to {after:,} in {tests}.")
+    reports.show(found.report())
     say(f"Wrote {paths[0]} and {paths[1]}.")
     return 1
 

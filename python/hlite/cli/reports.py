@@ -8,18 +8,18 @@ import math
 import shutil
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from pathlib import Path
 from typing import Any
 
 from hlite.cli import inputs
 from hlite.cli.streams import for_styled_text
 from hlite.debug.differences import ATOL, RTOL, ResultDifference
+from hlite.debug.layout import Report, Table, as_text
 from hlite.debug.numbers import Summary
 from hlite.debug.sites import Site
 from hlite.debug.walker import Options
-from hlite.ir import Module, Source
+from hlite.ir import Module
 from hlite.support.terminal import printable_line
 
 
@@ -73,32 +73,29 @@ def working(options: Namespace, task: str) -> Iterator[Options]:
         status.stop()
 
 
-def table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """A column whose title starts with `>` is aligned right, and an empty one is left out.
+def show(report: Report) -> None:
+    """No cell is ever cut: a table that is piped, or wider than the terminal, is plain lines."""
+    for part in report:
+        if isinstance(part, Table) and sys.stdout.isatty() and _fits_the_terminal(part):
+            _draw(part)
+        else:
+            print(as_text(part))
 
-    No cell is ever cut: a table that is piped, or wider than the terminal, is plain lines.
-    """
-    used = [index for index in range(len(columns)) if any(row[index] for row in rows)]
-    titles = [columns[index].removeprefix(">") for index in used]
-    is_right = [columns[index].startswith(">") for index in used]
-    cells = [[printable_line(row[index]) for index in used] for row in rows]
-    widths = [max(map(len, column)) for column in zip(titles, *cells)]
-    if not sys.stdout.isatty() or sum(widths) + 2 * len(widths) > shutil.get_terminal_size()[0]:
-        for row in titles, *cells:
-            aligned = zip(row, widths, is_right)
-            print(
-                "  ".join(x.rjust(n) if right else x.ljust(n) for x, n, right in aligned).rstrip()
-            )
-        return
+
+def _fits_the_terminal(table: Table) -> bool:
+    return sum(table.widths) + 2 * (len(table.widths) - 1) <= shutil.get_terminal_size()[0]
+
+
+def _draw(table: Table) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as RichTable
     from rich.text import Text
 
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title, right in zip(titles, is_right):
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title, right in zip(table.titles, table.is_right):
         drawn.add_column(title, justify="right" if right else "left", overflow="fold")
-    for row in cells:
+    for row in table.cells:
         drawn.add_row(*map(Text, row))
     Console(file=for_styled_text(sys.stdout)).print(drawn)
 
@@ -126,6 +123,7 @@ def site_json(site: Site) -> dict[str, Any]:
         "opcode": instruction.opcode,
         "shape": str(instruction.shape),
         **site.source._asdict(),
+        "stack": [frame._asdict() for frame in site.source.stack],
         "callers": [
             {"name": each.name, "opcode": each.opcode, "iteration": iteration}
             for each, iteration in site.callers
@@ -139,25 +137,3 @@ def summary_json(summary: Summary) -> dict[str, Any]:
 
 def result_json(result: ResultDifference) -> dict[str, Any]:
     return result._asdict() | {"shape": str(result.shape)}
-
-
-def line(source: Source) -> str:
-    """Short enough for a table."""
-    return f"{Path(source.file).name}:{source.line}" if source.file else ""
-
-
-def number(value: complex | None) -> str:
-    if value is None:
-        return ""
-    return str(value) if isinstance(value, int) else f"{value:.6g}"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in ("s", 1.0), ("ms", 1e-3), ("us", 1e-6):
-        if seconds >= size:
-            return f"{seconds / size:.{2 if seconds < 100 * size else 0}f} {unit}"
-    return f"{seconds * 1e9:.0f} ns"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

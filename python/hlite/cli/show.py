@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from hlite.api.executable import schedule_of
 from hlite.cli import inputs
+from hlite.debug.expansion import with_unique_names
 from hlite.ir.open_module import OpenModule
 from hlite.lower.listing import format_schedule
 from hlite.support.errors import ShapeError
@@ -28,7 +29,7 @@ def run(options: Namespace) -> int:
         with suppress(ShapeError):
             print(printable(str(module.template)).rstrip())
             return 0
-    module = inputs.with_example_sizes(module)
+    module = with_unique_names(inputs.with_example_sizes(module))
     if is_plain:
         print(format_module(module, metadata=not options.no_metadata), end="")
         return 0

@@ -4,11 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from hlite.cli import inputs, reports
 from hlite.cli.arrays import write_named_arrays
-from hlite.cli.reports import number
 from hlite.debug import trace
 from hlite.support.errors import ArgumentError
-
-_COLUMNS = "instruction op shape >runs >min >max >NaN >inf source"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATTERN",
-        help="only instructions, or calls and loops, with such a name or op name: 'sqrt.*'",
+        help="only instructions with such a name, op name, scope or line: 'sqrt.*', model.py:12",
     )
     parser.add_argument("--op", action="append", default=[], help="only this opcode: dot")
     parser.add_argument(
@@ -53,19 +50,6 @@ def run(options: Namespace) -> int:
             for each in found.intermediates
         ]
         reports.print_json({"intermediates": listed})
-        return 0
-    rows = [
-        (
-            f"{'  ' * len(each.site.callers)}%{each.site.instruction.name}",
-            each.site.instruction.opcode,
-            str(each.site.instruction.shape),
-            f"{each.runs:,}",
-            number(each.summary.minimum),
-            number(each.summary.maximum),
-            *[f"{n:,}" if n else "" for n in (each.summary.nans, each.summary.infinities)],
-            reports.line(each.site.source),
-        )
-        for each in found.intermediates
-    ]
-    reports.table(_COLUMNS.split(), rows)
+    else:
+        reports.show(found.report())
     return 0

@@ -5,19 +5,23 @@ which instruction made it. The least mark among the results is the culprit. A se
 there to read the operands, so nothing is kept for the NaNs that a select drops.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
+from hlite.debug.expansion import expanded
+from hlite.debug.findings import Finding, Findings, OperandValue
 from hlite.debug.numbers import Summary, element, is_inexact, unravel, widened
+from hlite.debug.programs import Program, Target, program_of
 from hlite.debug.sites import Site
+from hlite.debug.stacks import library_frame
 from hlite.debug.walker import Options, Walker, compiler
-from hlite.ir import S64, Instruction, Module, ops
+from hlite.ir import S64, Instruction, ops
 from hlite.passes.trees import leaves
-from hlite.support.errors import within_memory
+from hlite.support.errors import ExecutionError, within_memory
 
 # A mark is (the instruction's number in the run) * _STRIDE + (the element's position).
 _STRIDE = 1 << 32
@@ -27,56 +31,64 @@ _UNMARKED = np.iinfo(np.int64).max
 _MOST_PROBES = 32
 
 
-class OperandValue(NamedTuple):
-    """An operand's element where the op is elementwise, or else a summary of all of it."""
-
-    instruction: Instruction
-    value: complex | Summary
-
-
-@dataclass
-class Finding:
-    """An instruction that made `value`, at `index` in its result, from operands that had none.
-
-    `count` is the number of such elements that it made on that run. `results` are the positions,
-    among the module's flattened results, of those that the instruction's NaNs reach.
-    """
-
-    site: Site
-    index: tuple[int, ...]
-    value: complex
-    count: int
-    operands: list[OperandValue]
-    results: list[int]
-
-
 @within_memory()
 def nan(
-    module: Module,
+    module: Target,
     *arguments: Any,
     inf: bool = False,
     all: bool = False,
     **options: Unpack[Options],
-) -> list[Finding]:
+) -> Findings:
     """The first instruction whose NaN reaches a result, in a list that is empty if there is none.
 
+    If a callback stops the run, as a solver's checks do, it is the first that makes one at all.
+
     Args:
+        module: A module, a JAX function or a `Lowered`, as for every tool.
         inf: Look for infinities instead. One that turns into a NaN on its way has still arrived.
         all: List every instruction that makes one, in order, even if a select masks it out.
     """
-    tracker = _Tracker(inf, options)
-    if not all:
-        results = leaves(compiler(options)(module)(*arguments))
-        if not any(tracker.carriers(array) is not None for array in results):
-            return []
-    marks = [value.marks for value in tracker.walk(module, arguments)]
+    program = program_of(module, arguments, options)
+    return find(program._replace(module=expanded(program.module)), inf, all)
+
+
+def find(program: Program, inf: bool, list_all: bool) -> Findings:
+    noun, tracker = "infinity" if inf else "NaN", _Tracker(inf, program.options)
+    if_none = f"No instruction makes any {noun}." if list_all else f"No {noun} reaches a result."
+    try:
+        if not list_all:
+            results = leaves(compiler(program.options)(program.module)(*program.arguments))
+            if not any(tracker.carriers(array) is not None for array in results):
+                return Findings([], if_none)
+        marks = [value.marks for value in tracker.walk(program.module, program.arguments)]
+    except ExecutionError as failure:
+        found = earliest(program, inf, lambda site: not list_all and _is_the_users(site))
+        if not found:
+            raise
+        if not list_all:
+            found = found[-1:] if _is_the_users(found[-1].site) else found[:1]
+        return Findings(found, if_none, failure)
     arrived = [np.empty(0, np.int64) if each is None else each[each != _UNMARKED] for each in marks]
-    return _Examiner(inf, arrived, all, options).findings(module, arguments)
+    return Findings(_Examiner(program, inf, arrived, list_all).findings(), if_none)
+
+
+def earliest(program: Program, inf: bool, is_last: Callable[[Site], bool]) -> list[Finding]:
+    """The instructions that make one, up to that which `is_last`, or until the run fails."""
+    examiner = _Examiner(program, inf, [], True, is_last)
+    with suppress(ExecutionError):
+        examiner.findings()
+    return list(examiner.found.values())
+
+
+def _is_the_users(site: Site) -> bool:
+    """Libraries make NaNs that they mask, and selects let through those that are only fills."""
+    return library_frame(site.source) is None and site.instruction.opcode != "select"
 
 
 @dataclass(slots=True)
 class _Marked:
     array: np.ndarray
+    maker: Site
     marks: np.ndarray | None = None
 
 
@@ -101,11 +113,11 @@ class _Tracker(Walker[_Marked]):
     def observe(
         self, site: Site, operands: list[_Marked], results: list[np.ndarray]
     ) -> list[_Marked]:
-        values = [_Marked(array) for array in results]
+        op = site.instruction.op
+        values = [_Marked(array, operands[0].maker if op.is_view else site) for array in results]
         masks = list(map(self.carriers, results))
         if not any(mask is not None for mask in masks):
             return values
-        op = site.instruction.op
         inherited = self._inherited(site.instruction, operands, results)
         first = self.steps * _STRIDE + _WRITTEN * isinstance(op, ops.Constant)
         for value, mask, marks in zip(values, masks, inherited):
@@ -193,11 +205,16 @@ class _Examiner(_Tracker):
     """The second run. `arrived` holds the marks that the first found in each result."""
 
     def __init__(
-        self, inf: bool, arrived: list[np.ndarray], list_all: bool, options: Options
+        self,
+        program: Program,
+        inf: bool,
+        arrived: list[np.ndarray],
+        list_all: bool,
+        is_last: Callable[[Site], bool] = lambda site: False,
     ) -> None:
-        super().__init__(inf, options)
-        self._list_all = list_all
-        self._findings: dict[tuple[Instruction, ...], Finding] = {}
+        super().__init__(inf, program.options)
+        self._program, self._list_all, self._is_last = program, list_all, is_last
+        self.found: dict[tuple[Instruction, ...], Finding] = {}
         self._reached: dict[int, list[int]] = {}  # The results that each numbered run reaches.
         self._least: dict[int, int] = {}  # Its least mark among them.
         for position, marks in enumerate(arrived):
@@ -208,10 +225,12 @@ class _Examiner(_Tracker):
                 self._least[step] = min(mark, self._least.get(step, mark))
         self._culprit = min(self._least, key=self._least.__getitem__, default=None)
 
-    def findings(self, module: Module, arguments: Sequence[Any]) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         with suppress(_Found):
-            self.walk(module, arguments)
-        return list(self._findings.values())
+            self.walk(self._program.module, self._program.arguments)
+        for finding in self.found.values():
+            finding.result_names = [self._program.result_names[at] for at in finding.results]
+        return list(self.found.values())
 
     def made(self, site: Site, operands: list[_Marked], result: _Marked, new: np.ndarray) -> None:
         reached = self._reached.get(self.steps, [])
@@ -219,7 +238,7 @@ class _Examiner(_Tracker):
             return
         if not reached and isinstance(site.instruction.op, ops.Constant):
             return
-        earlier = self._findings.get(site.path)
+        earlier = self.found.get(site.path)
         if earlier and (earlier.results or not reached):
             earlier.results = sorted({*earlier.results, *reached})
             return
@@ -227,21 +246,33 @@ class _Examiner(_Tracker):
         if position >= new.size or not new.flat[position]:
             position = int(new.argmax())
         index = unravel(position, new.shape)
-        self._findings[site.path] = Finding(
+        self.found[site.path] = Finding(
             site,
             index,
             element(result.array, index),
             int(new.sum()),
             _operand_values(site.instruction, operands, index),
+            _makers(site.instruction, operands),
             reached,
+            [],
         )
-        if not self._list_all:
+        if not self._list_all or self._is_last(site):
             raise _Found
 
 
 def _is_arithmetic(op: ops.Op) -> bool:
     """A bitcast makes its NaNs of bits, and may change the number of elements."""
     return op.is_elementwise and not isinstance(op, ops.BitcastConvert)
+
+
+def _makers(instruction: Instruction, operands: list[_Marked]) -> list[Site | None]:
+    """A tuple may have several, and so gets none."""
+    makers: list[Site | None] = []
+    at = 0
+    for source in instruction.operands:
+        makers.append(None if source.shape.is_tuple else operands[at].maker)
+        at += source.shape.leaf_count
+    return makers
 
 
 def _operand_values(

@@ -3,15 +3,44 @@
 from math import prod
 
 from hlite.ir import Instruction, ops
+from hlite.ir.blocks import Blocks
 from hlite.ir.flat import HostCall
-from hlite.lower.steps import Fusion, Kernel, Step
+from hlite.lower.steps import Fusion, Kernel, Step, origins_of
 from hlite.lower.views import View
+
+_PRODUCTS = "blocks", "convolution", "dot", "weighted-dot"
+# Times for an element, where a cheap elementwise op takes 1.
+_MULTIPLY_ADD = 0.25
+_FUNCTION = 8
+_FREE = ops.Constant, ops.Parameter, ops.Tuple, ops.GetTupleElement, ops.While, ops.Conditional
 
 
 def describe(step: Step) -> str:
     if not isinstance(step, Kernel):
         return type(step).__name__.lower()
     return step.op.instruction.opcode if isinstance(step.op, HostCall) else step.op.opcode
+
+
+def instructions_of(step: Step) -> list[Instruction]:
+    """Those of the module whose work the step does, each once."""
+    op = step.op if isinstance(step, Kernel) else None
+    inner = origins_of(op.body.instructions) if isinstance(op, Blocks) else []
+    return list(dict.fromkeys([*inner, *step.origins]))
+
+
+def work(instruction: Instruction) -> float:
+    """A guess at its time, by which it shares that of a fused step with the others in it."""
+    op = instruction.op
+    if op.is_view or isinstance(op, _FREE):
+        return 0
+    size = sum(leaf.size for leaf in instruction.shape.leaves())
+    if terms := _terms(instruction):
+        return size * terms * _MULTIPLY_ADD
+    if isinstance(op, ops.Elementwise):
+        return size * (1 if op.is_cheap else _FUNCTION)
+    if isinstance(op, ops.DynamicUpdateSlice | ops.Scatter):
+        return max(operand.shape.size for operand in instruction.operands[1:])
+    return size if op.only_moves else max([size, *[x.shape.size for x in instruction.operands]])
 
 
 def flop_count(step: Step) -> int:
@@ -25,8 +54,8 @@ def flop_count(step: Step) -> int:
             and node.op.opcode not in ("assemble", "broadcast", "convert", "iota", "look-up")
             and (node.dtype.is_float or node.dtype.is_complex)
         )
-    if isinstance(step, Kernel) and step.op.opcode in ("dot", "convolution", "weighted-dot"):
-        return sum(2 * each.shape.size * _terms(each) for each in set(step.origins))
+    if isinstance(step, Kernel) and step.op.opcode in _PRODUCTS:
+        return sum(2 * each.shape.size * _terms(each) for each in instructions_of(step))
     return 0
 
 

@@ -5,7 +5,7 @@ between its two results, and what it `added` is that less the greatest error amo
 a subtraction that cancels is blamed, although it rounds nothing itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Unpack
@@ -13,9 +13,13 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from hlite.api import evaluate
+from hlite.debug.expansion import expanded
 from hlite.debug.isolation import Engine, InstructionRunner, as_trees
+from hlite.debug.layout import Report, Reported, Table, number, plural
 from hlite.debug.numbers import element, is_inexact, unravel, widened
+from hlite.debug.programs import Target, program_of
 from hlite.debug.sites import Site
+from hlite.debug.stacks import layers, short_line
 from hlite.debug.walker import Options, Walker, compiler
 from hlite.debug.xla import XlaExecutable
 from hlite.ir import BF16, F16, F32, F64, DType, Instruction, Module, Shape, dtype_from_numpy
@@ -50,23 +54,79 @@ class Contribution(NamedTuple):
     error: float
 
 
-@dataclass
-class Difference:
+@dataclass(repr=False)
+class Difference(Reported):
     """`ranking` has the instructions that added any error, the worst first."""
 
     results: list[ResultDifference]
     ranking: list[Contribution]
+    result_names: Sequence[str]
+    against: str
+    rtol: float
+    atol: float
 
     @property
     def matches(self) -> bool:
         return not any(result.mismatches for result in self.results)
 
+    def report(self, top: int = 10) -> Report:
+        failing = sum(bool(result.mismatches) for result in self.results)
+        verdict = f"MISMATCH in {failing} of" if failing else "Match in"
+        report: Report = [
+            f"{verdict} {plural(len(self.results), 'result')} against {self.against} "
+            f"(rtol {self.rtol:g}, atol {self.atol:g})"
+        ]
+        differing = [pair for pair in zip(self.result_names, self.results) if pair[1].error]
+        differing.sort(key=lambda pair: (not pair[1].mismatches, -pair[1].error))
+        if differing[:top]:
+            report += ["", _table_of_results(differing[:top])]
+        if self.ranking[:top]:
+            report += ["", _table_of_ranking(self.ranking[:top])]
+        return report
+
+
+def _table_of_results(results: list[tuple[str, ResultDifference]]) -> Table:
+    return Table(
+        ["result", "shape", ">mismatches", ">error", "worst at", ">ours", ">theirs"],
+        [
+            (
+                name,
+                str(result.shape),
+                f"{result.mismatches:,}",
+                f"{result.error:.1e}",
+                str(list(result.worst or ())),
+                number(result.ours),
+                number(result.theirs),
+            )
+            for name, result in results
+        ],
+    )
+
+
+def _table_of_ranking(ranking: list[Contribution]) -> Table:
+    return Table(
+        [">added", ">error", "instruction", "op", "shape", "iteration", "source", "scope"],
+        [
+            (
+                f"{added:.1e}",
+                f"{error:.1e}",
+                site.label,
+                site.instruction.opcode,
+                str(site.instruction.shape),
+                ", ".join(map(str, site.iterations)),
+                short_line(site.source),
+                "/".join(layers(site.source)),
+            )
+            for site, added, error in ranking
+        ],
+    )
+
 
 @within_memory()
 def diff(
-    module: Module,
+    module: Target,
     *arguments: Any,
-    against: str | Module,
+    against: str | Target,
     rtol: float = RTOL,
     atol: float = ATOL,
     rank: bool = True,
@@ -76,30 +136,35 @@ def diff(
 
     Args:
         against: "f64" or "bf16" for the module in that precision; "evaluate", "xla" or "cuda" for
-            another engine; or a module with the same parameters and results.
+            another engine; or a module or a function with the same parameters and results.
         rtol, atol: Floats match within `atol + rtol * abs(theirs)`. Integers must be equal.
         rank: Whether to rank the instructions. Another engine gets the same operands for each, and
             the instructions of two modules are paired by name.
     """
     if not (rtol >= 0 and atol >= 0):
         raise ArgumentError(f"rtol is {rtol} and atol is {atol}, but neither may be negative")
-    ours = compiler(options)(module)(*arguments)
-    if isinstance(against, Module):
-        theirs = compiler(options)(against)(*arguments)
+    own, values, names, own_options = program_of(module, arguments, options)
+    ours = compiler(own_options)(own)(*values)
+    if isinstance(against, str):
+        other, engine = None, _other_engine(against, own_options)
+        theirs = engine(own)(*values)
     else:
-        theirs = _other_engine(against, options)(module)(*arguments)
+        other = program_of(against, arguments, options)
+        theirs = compiler(other.options)(other.module)(*other.arguments)
     results = compare_results(ours, theirs, rtol, atol)
+    found = Difference(results, [], names, other.module.name if other else str(against), rtol, atol)
     if not rank:
-        return Difference(results, [])
+        return found
     ranker: _Ranker
-    if isinstance(against, Module):
-        recorder = _FirstValues(**options)
-        recorder.walk(against, arguments)
-        ranker = _ByName(recorder.by_name, options)
+    if other:
+        recorder = _FirstValues(**other.options)
+        recorder.walk(expanded(other.module), other.arguments)
+        ranker = _ByName(recorder.by_name, own_options)
     else:
-        ranker = _InStep(_other_engine(against, options), against in _PRECISIONS, options)
-    ranker.walk(module, arguments)
-    return Difference(results, sorted(ranker.worst.values(), key=lambda each: -each.added))
+        ranker = _InStep(engine, against in _PRECISIONS, own_options)
+    ranker.walk(expanded(own), values)
+    found.ranking = sorted(ranker.worst.values(), key=lambda each: -each.added)
+    return found
 
 
 def compare_results(ours: Any, theirs: Any, rtol: float, atol: float) -> list[ResultDifference]:

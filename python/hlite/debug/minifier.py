@@ -13,9 +13,14 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from hlite.debug import simplifications
-from hlite.debug.blame import nan
+from hlite.debug.blame import earliest, find
 from hlite.debug.differences import ATOL, RTOL, diff
+from hlite.debug.expansion import expanded
+from hlite.debug.layout import Report, Reported, plural
+from hlite.debug.programs import Program, Target, program_of
 from hlite.debug.simplifications import Case
+from hlite.debug.sites import Site
+from hlite.debug.stacks import code_at, short_line
 from hlite.debug.walker import Options, chosen_branch, compiler, flat_arguments
 from hlite.ir import Instruction, Metadata, Module, Source, ops
 from hlite.ir.copying import edited_copy
@@ -26,18 +31,39 @@ from hlite.support.errors import ArgumentError, Error, within_memory
 Test = Callable[..., bool]
 """Called as `fails(module, *arguments)`."""
 
+_LONGEST_PRINTED = 2000
+_MOST_LINES = 8
 
-class Reproducer(NamedTuple):
-    """A module whose parameters are all arrays, its arguments, and how many tests it took."""
 
+class _Shrunk(NamedTuple):
     module: Module
     arguments: list[np.ndarray]
     tests: int
 
 
+class Reproducer(Reported, _Shrunk):
+    """A module whose parameters are all arrays, its arguments, and how many tests it took.
+
+    `sources` are the lines that its instructions came from.
+    """
+
+    instructions_before = 0
+    sources: Sequence[Source] = ()
+
+    def report(self) -> Report:
+        report: Report = []
+        if len(text := str(self.module)) <= _LONGEST_PRINTED:
+            report += text.split("\n")
+        if lines := dict.fromkeys(f"{short_line(x)}  {code_at(x)}".strip() for x in self.sources):
+            report += [*lines][:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES)
+        before, after = self.instructions_before, instruction_count(self.module)
+        tests = plural(self.tests, "test")
+        return [*report, f"Shrunk from {plural(before, 'instruction')} to {after:,} in {tests}."]
+
+
 @within_memory()
 def minify(
-    module: Module,
+    module: Target,
     *arguments: Any,
     fails: str | Test = "nan",
     rtol: float = RTOL,
@@ -51,11 +77,13 @@ def minify(
             knows, such as "xla", keeps a mismatch with it beyond `rtol` and `atol`. A function
             `fails(module, *arguments)` says itself.
     """
+    program = program_of(module, arguments, options)
+    whole, options = expanded(program.module), program.options
     test: Test | None
     if callable(fails):
         test = fails
     elif fails in ("nan", "inf"):
-        test = _same_culprit(module, arguments, fails == "inf", options)
+        test = _same_culprit(program._replace(module=whole), fails == "inf")
     else:
         side = fails
 
@@ -65,15 +93,18 @@ def minify(
             )
             return not found.matches
 
-    if test is None or not test(module, *arguments):
+    if test is None or not test(whole, *program.arguments):
         return None
-    arrays = [array for each in flat_arguments(module, arguments) for array in each]
+    arrays = [array for each in flat_arguments(whole, program.arguments) for array in each]
     minifier = _Minifier(
-        simplifications.opened(pad_dynamic_shapes(module)[0], arrays), test, options
+        simplifications.opened(pad_dynamic_shapes(whole)[0], arrays), test, options
     )
     minifier.run()
-    shareable = edited_copy(minifier.case.module, _drop_folders)
-    return Reproducer(shareable, minifier.case.arguments, minifier.tests)
+    small, small_arguments = minifier.case
+    found = Reproducer(edited_copy(small, _drop_folders), small_arguments, minifier.tests)
+    found.instructions_before = instruction_count(program.module)
+    found.sources = [x.source for x in simplifications.removable(small) if x.source.file]
+    return found
 
 
 def instruction_count(module: Module) -> int:
@@ -82,28 +113,30 @@ def instruction_count(module: Module) -> int:
 
 def _drop_folders(original: Instruction, copy: Instruction) -> None:
     source = original.source
-    if (path := PureWindowsPath(source.file)).anchor:  # Such a path takes either separator.
-        copy.metadata = Metadata(source._replace(file=path.name), Source._make)
+    path = PureWindowsPath(source.file)  # Such a path takes either separator.
+    file = path.name if path.anchor else source.file
+    copy.metadata = Metadata((source.op_name, file, source.line), Source._make)
 
 
-def _same_culprit(
-    module: Module, arguments: Sequence[Any], inf: bool, options: Options
-) -> Test | None:
-    findings = nan(module, *arguments, inf=inf, **options)
+def _same_culprit(program: Program, inf: bool) -> Test | None:
+    findings = find(program, inf, False)
     if not findings:
         return None
-    culprit = findings[0].site.instruction
-    if isinstance(culprit.op, ops.Parameter):
+    site = findings[0].site
+    if isinstance(site.instruction.op, ops.Parameter):
         raise ArgumentError(
-            f"the argument for %{culprit.name} already holds {findings[0].value}",
+            f"the argument {site.label} already holds {findings[0].value}",
             fix="minify the program that made it",
         )
-    culprit = culprit.origin or culprit
-    quiet: Options = {**options, "progress": None}
+    culprit = site.instruction.origin or site.instruction
+    quiet: Options = {**program.options, "progress": None}
+
+    def is_culprit(site: Site) -> bool:
+        return (site.instruction.origin or site.instruction) is culprit
 
     def test(module: Module, *arguments: Any) -> bool:
-        blamed = [x.site.instruction for x in nan(module, *arguments, inf=inf, all=True, **quiet)]
-        return any((each.origin or each) is culprit for each in blamed)
+        found = earliest(Program(module, arguments, (), quiet), inf, is_culprit)
+        return any(is_culprit(each.site) for each in found)
 
     return test
 

@@ -5,19 +5,21 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from hlite.api import Executable
 from hlite.cpu.kernels.registry import encoder
-from hlite.debug.costs import describe, flop_count, moved_bytes, part_flops
+from hlite.debug.costs import describe, flop_count, instructions_of, moved_bytes, part_flops
+from hlite.debug.expansion import expanded
 from hlite.debug.parts import MarkedRun, parts_of, sampling, shares
+from hlite.debug.profiles import Event, Memory, Profile, StepProfile
+from hlite.debug.programs import Target, program_of
 from hlite.debug.sites import Caller, Site
 from hlite.debug.timing import repetitions
 from hlite.debug.walker import Options, compiler, flat_arguments
-from hlite.ir import S64, Instruction, Module, Source
+from hlite.ir import S64, Instruction, Module
 from hlite.ir.ops.internal import Lap
 from hlite.lower.runs import Run
 from hlite.lower.steps import Branch, Kernel, Schedule, Step, While, origins_of
@@ -28,135 +30,41 @@ from hlite.support.errors import UnsupportedError, within_memory
 _MOST_EVENTS = 100_000
 
 
-class StepProfile(NamedTuple):
-    """One step, over one call of the module. `sites` are the instructions whose work it does.
-
-    Each part of a scalar program, such as the body of a loop, counts as a step of its own.
-    """
-
-    kind: str
-    sites: list[Site]
-    runs: int
-    seconds: float
-    flops: int
-    bytes: int
-
-
-class LineProfile(NamedTuple):
-    """A source line's share of the steps. A step is split evenly among its instructions."""
-
-    source: Source
-    seconds: float
-    flops: float
-    bytes: float
-
-
-class Memory(NamedTuple):
-    """The bytes that a call holds, apart from the kernels' scratch."""
-
-    arguments: int
-    constants: int
-    temporaries: int
-    results: int
-
-
-class Event(NamedTuple):
-    """One run of the step at position `step`, in seconds from the start of the call."""
-
-    step: int
-    start: float
-    duration: float
-
-
-@dataclass
-class Profile:
-    """The median call. `unprofiled_seconds` is the median of calls made in turn with the others."""
-
-    steps: list[StepProfile]
-    events: list[Event]
-    memory: Memory
-    unprofiled_seconds: float
-
-    @property
-    def seconds(self) -> float:
-        return sum(step.seconds for step in self.steps)
-
-    def lines(self) -> list[LineProfile]:
-        """The source lines, the slowest first. Work with no known line has an empty source."""
-        totals: dict[Source, np.ndarray] = {}
-        for step in self.steps:
-            known = [source for site in step.sites if (source := site.source).file] or [Source()]
-            share = np.array([step.seconds, step.flops, step.bytes]) / len(known)
-            for source in known:
-                line = source._replace(op_name="")
-                totals[line] = totals.get(line, 0) + share
-        lines = [LineProfile(source, *total.tolist()) for source, total in totals.items()]
-        return sorted(lines, key=lambda line: -line.seconds)
-
-    def seconds_by_instruction(self) -> dict[Instruction, float]:
-        """Each instruction's even share of its steps."""
-        shares: dict[Instruction, float] = {}
-        for step in self.steps:
-            for instruction, _ in step.sites:
-                shares[instruction] = shares.get(instruction, 0) + step.seconds / len(step.sites)
-        return shares
-
-    def trace_events(self) -> dict[str, Any]:
-        """The first 100,000 runs of steps in Chrome's trace format, which Perfetto opens."""
-        details = [
-            {
-                "name": " ".join([step.kind, *[site.instruction.name for site in step.sites[-1:]]]),
-                "args": {
-                    "instructions": [site.instruction.name for site in step.sites],
-                    "lines": sorted(
-                        {f"{s.file}:{s.line}" for site in step.sites if (s := site.source).file}
-                    ),
-                },
-            }
-            for step in self.steps
-        ]
-        events = [
-            {"ph": "X", "pid": 0, "tid": 0, "ts": start * 1e6, "dur": duration * 1e6}
-            | details[step]
-            for step, start, duration in self.events
-        ]
-        return {"traceEvents": events, "displayTimeUnit": "ns"}
-
-
 @within_memory()
 def profile(
-    module: Module, *arguments: Any, seconds: float = 0.5, **options: Unpack[Options]
+    module: Target, *arguments: Any, seconds: float = 0.5, **options: Unpack[Options]
 ) -> Profile:
     """Runs the compiled module for about `seconds`, and says where one call's time goes."""
     if options.get("device", "cpu") != "cpu":
         raise UnsupportedError("only runs on the CPU can be profiled", fix='use device="cpu"')
-    plain = compiler(options)(module)
+    own, values, _, options = program_of(module, arguments, options)
+    plain = compiler(options)(expanded(own))
     assert isinstance(plain, Executable)
     schedule = plain.schedule()
     stopwatch = _Stopwatch(schedule)
     first_extra = len(schedule.arguments)
     program = plain.load(stopwatch.schedule, written=[first_extra, first_extra + 1])
-    arrays = [array for each in flat_arguments(module, arguments) for array in each]
+    arrays = [array for each in flat_arguments(own, values) for array in each]
     arrays += [stopwatch.table, stopwatch.marks]
-    plain(*arguments)
+    plain(*values)
     program.run(tuple(arrays))
     unprofiled, calls = [], []
     with sampling(stopwatch.marks) as samples:
         for _ in repetitions(seconds):
             began = time.perf_counter()
-            plain(*arguments)
+            plain(*values)
             unprofiled.append(time.perf_counter() - began)
             stopwatch.reset()
             program.run(tuple(arrays))
             calls.append(stopwatch.totals.copy())
-    median = sorted(calls, key=lambda totals: totals[:, 0].sum())[len(calls) // 2]
+    medians = np.sort(calls, axis=0)[len(calls) // 2]
     sites = _Sites(plain.static_module)
     steps: list[StepProfile] = []
     inner_parts: list[StepProfile] = []
-    for step, (nanoseconds, runs) in zip(stopwatch.steps, median.tolist()):
+    for step, (nanoseconds, runs) in zip(stopwatch.steps, medians.tolist()):
         costs = runs * flop_count(step), runs * moved_bytes(step)
         whole = StepProfile(
-            describe(step), sites.of_all(step.origins), runs, nanoseconds / 1e9, *costs
+            describe(step), sites.of_all(instructions_of(step)), runs, nanoseconds / 1e9, *costs
         )
         if (op := stopwatch.marked.get(step)) is not None:
             whole, *parts = _in_parts(whole, op, stopwatch.marks, samples, sites)
@@ -259,7 +167,7 @@ def _all_steps(steps: list[Step]) -> Iterator[Step]:
 
 
 class _Sites:
-    """A step knows its instructions, but not through which calls. Some have only one way in."""
+    """A step knows its instructions, but not through which calls. Each has only one way in."""
 
     def __init__(self, module: Module) -> None:
         computations = module.computations

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hlite.ir import Instruction, Source
+from hlite.ir import Instruction, Source, ops
 
 
 class Caller(NamedTuple):
@@ -29,7 +29,14 @@ class Site(NamedTuple):
         return tuple(each.iteration for each in self.callers if each.iteration is not None)
 
     @property
+    def label(self) -> str:
+        """An argument's path, or any other instruction's name."""
+        own = self.instruction
+        is_argument = isinstance(own.op, ops.Parameter) and not self.callers
+        return (own.source.op_name or own.name) if is_argument else f"%{own.name}"
+
+    @property
     def source(self) -> Source:
-        """JAX gives no line inside a shared function such as `where`; its caller then has one."""
+        """The user's line, with the whole `stack`. An op that has none takes its caller's."""
         sources = (instruction.source for instruction in reversed(self.path))
         return next((source for source in sources if source.file), self.instruction.source)

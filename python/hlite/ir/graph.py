@@ -146,8 +146,8 @@ class DynamicBinding(NamedTuple):
     axis: int
 
 
-DISPLAYS: dict[str, Callable[[Module], Any]] = {}
-"""How a module shows itself. Higher layers know, so the package fills this in when it starts."""
+DISPLAYS: dict[str, Callable[..., Any]] = {}
+"""How a program shows itself, or its NaNs. Higher layers know, so the package fills this in."""
 
 
 class Module:

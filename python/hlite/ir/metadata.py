@@ -6,6 +6,16 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+MOST_FRAMES = 200
+
+
+class Frame(NamedTuple):
+    """A line of a call stack, and the function that it is in."""
+
+    function: str
+    file: str
+    line: int
+
 
 class Source(NamedTuple):
     """The framework's name for an op and the line that made it; empty where unknown."""
@@ -13,6 +23,24 @@ class Source(NamedTuple):
     op_name: str = ""
     file: str = ""
     line: int = 0
+
+    @property
+    def stack(self) -> tuple[Frame, ...]:
+        """The calls that were under way, as far as they are known, the innermost first."""
+        return (Frame("", self.file, self.line),) if self.file else ()
+
+
+class _StackedSource(Source):
+    stack: tuple[Frame, ...] = ()
+
+
+def source_with_stack(op_name: str, stack: tuple[Frame, ...], line: Frame | None = None) -> Source:
+    """Its line is the innermost, unless another is given."""
+    if not stack:
+        return Source(op_name)
+    source = _StackedSource(op_name, *(line or stack[0])[1:])
+    source.stack = stack
+    return source
 
 
 def portable_path(path: str) -> str:

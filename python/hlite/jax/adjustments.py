@@ -11,6 +11,7 @@ from jax._src.core import jaxpr_as_fun
 from jax._src.interpreters import mlir, pxla
 from jaxlib import _jax, lapack, xla_client
 
+from hlite.jax.nans import explain_bad_values
 from hlite.jax.xla import cost_analysis, is_ours
 
 INSPECTORS: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] = (
@@ -32,6 +33,7 @@ def adjust_jax() -> None:
     xla_client.encode_inspect_sharding_callback = _noting(
         xla_client.encode_inspect_sharding_callback
     )
+    explain_bad_values()
     if not hasattr(mlir, "_thread_local_context"):  # Later releases do this themselves.
         mlir.make_ir_context = _reusing(mlir.make_ir_context)
 

@@ -74,9 +74,9 @@ def jit(
             fixed += [_static(name, kwargs.pop(name)) for name in sorted(static & kwargs.keys())]
             args = tuple(slots)
         leaves, tree = jax.tree.flatten((args, kwargs))
-        types = tuple(map(_type_of, leaves))
+        types = tuple(map(type_of, leaves))
         program = programs(tree, types, tuple(fixed), tracing_key())
-        return program(list(map(_as_array, leaves, types)))
+        return program(list(map(as_array, leaves, types)))
 
     return jitted
 
@@ -129,7 +129,7 @@ def _static(key: int | str, value: Any) -> _Static:
     return _Static(key, type(value), value)
 
 
-def _type_of(leaf: Any) -> tuple[tuple[int, ...], Any, bool]:
+def type_of(leaf: Any) -> tuple[tuple[int, ...], Any, bool]:
     try:
         abstract = jax.typeof(leaf)
     except (TypeError, OverflowError) as error:
@@ -144,7 +144,7 @@ def _is_key(dtype: Any) -> bool:
     return not isinstance(dtype, np.dtype)
 
 
-def _as_array(leaf: Any, leaf_type: tuple) -> np.ndarray:
+def as_array(leaf: Any, leaf_type: tuple) -> np.ndarray:
     """JAX's own narrowing applies: without x64, a float64 array is passed as float32."""
     _, dtype, _ = leaf_type
     if _is_key(dtype):

@@ -54,5 +54,5 @@ def check_results(name: str, results: Sequence[np.ndarray]) -> None:
         if setting.value and any(is_invalid(each).any() for each in results):
             raise _InvalidValueError(
                 f"{name} returned {'NaN' if is_invalid is np.isnan else 'an infinity'}",
-                fix="hlite.debug.nan on its export finds the first op that makes one",
+                fix="hlite.debug.nan(function, *arguments) finds the line that makes it",
             )

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from hlite.ir import Source
+from hlite.ir.metadata import MOST_FRAMES, Frame, Source, source_with_stack
 from hlite.text.attributes import unquote
 from hlite.text.scanner import ANY_STRING, COMMENT, GAP, STRING, Scanner
 
@@ -39,15 +39,44 @@ class Locations:
 
     def decode(self, metadata: str) -> Source:
         fields = dict(re.findall(_FIELD, metadata))
-        frame = self._record("StackFrames", fields.get("stack_frame_id"))
-        location = self._record("FileLocations", frame.get("file_location_id"))
-        file = self._rows.get(("FileNames", location.get("file_name_id")), "")
-        line = fields.get("source_line", location.get("line", ""))[:18]
-        return Source(
-            _string(fields.get("op_name", "")),
-            _string(fields.get("source_file", file)),
-            int(line) if line.isdecimal() else 0,
-        )
+        op_name, stack = _string(fields.get("op_name", "")), self._stack(fields)
+        own = stack[0] if stack else Frame("", "", 0)
+        file = _string(fields["source_file"]) if "source_file" in fields else own.file
+        line = _number(fields["source_line"]) if "source_line" in fields else own.line
+        if (file, line) == own[1:]:
+            return source_with_stack(op_name, stack)
+        return Source(op_name, file, line)
+
+    def _stack(self, fields: dict[str, str]) -> tuple[Frame, ...]:
+        frames: list[Frame] = []
+        number = _number(fields.get("stack_frame_id", ""))
+        while number in self._frames and len(frames) < MOST_FRAMES:
+            frame, caller = self._frames[number]
+            frames.append(frame)
+            number = caller if caller < number else 0
+        return tuple(frames)
+
+    @cached_property
+    def _frames(self) -> dict[int, tuple[Frame, int]]:
+        """Each frame by its number, with that of its caller."""
+        # The first has no caller. Some releases of XLA print each caller's number one too high.
+        excess = _number(self._record("StackFrames", "1").get("parent_frame_id", ""))
+        frames = {}
+        for table, key in self._rows:
+            if table == "StackFrames" and (number := _number(key or "")):
+                row = self._record(table, key)
+                place = self._record("FileLocations", row.get("file_location_id"))
+                frame = Frame(
+                    _string(self._rows.get(("FunctionNames", place.get("function_name_id")), "")),
+                    _string(self._rows.get(("FileNames", place.get("file_name_id")), "")),
+                    _number(place.get("line", "")),
+                )
+                frames[number] = frame, _number(row.get("parent_frame_id", "")) - excess
+        return frames
+
+
+def _number(text: str) -> int:
+    return int(text[:18]) if text.isdecimal() else 0
 
 
 def _string(text: str) -> str:

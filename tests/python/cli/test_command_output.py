@@ -160,7 +160,8 @@ def test_names_carry_no_escape_codes(arguments, capsys):
     assert hlite.load("s.mlir").name.startswith("m\x1b]")
 
 
-def test_a_terminal_gets_styles_but_not_the_codes_in_names():
+def test_a_terminal_gets_styles_but_not_the_codes_in_names(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     Path("s.mlir").write_text(STEERED)
     screen, terminal = pty.openpty()
     done = launch(words("trace", "s.mlir"), stdout=terminal, stderr=terminal)

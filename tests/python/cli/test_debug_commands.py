@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -118,7 +119,7 @@ BAD_INPUT = {
     "diff --against f64 --rtol -1": "negative",
     "trace --op nothing": "fits the filters",
     "graph --around nothing": "no instruction named",
-    "graph -o picture.png": ".svg or .dot",
+    "graph -o picture.pdf": ".png, .svg or .dot",
     "profile --seconds nan": "length of time",
     "minify --command ./absent": "cannot run",
 }
@@ -127,3 +128,38 @@ BAD_INPUT = {
 @pytest.mark.parametrize("words", BAD_INPUT)
 def test_bad_input(command, words):
     assert BAD_INPUT[words] in command(*words.split(), status=2)
+
+
+def test_a_result_prints_as_the_commands_report(command):
+    module, levels = hlite.load(MODULE), np.load(LEVELS)
+    assert command("nan", status=1) == f"{hlite.debug.nan(module, levels)}\n"
+    assert command("trace", "--op", "sqrt") == f"{hlite.debug.trace(module, levels, ops='sqrt')}\n"
+    found = hlite.debug.diff(module, levels, against="evaluate")
+    assert command("diff", "--against", "evaluate") == f"{found}\n"
+    assert command("minify", status=1).startswith(f"{hlite.debug.minify(module, levels)}\n")
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_graph_writes_a_png(command):
+    command("graph", "--around", "tanks.py:11", "-o", "picture.PNG")
+    assert Path("picture.PNG").read_bytes().startswith(b"\x89PNG\r\n\x1a\n")
+
+
+def test_show_prints_the_unique_names_that_reports_use(command):
+    Path("m.mlir").write_text("""
+        func.func @main(%x: tensor<f32>) -> tensor<f32> {
+          %0 = stablehlo.sqrt %x : tensor<f32>
+          %1 = stablehlo.negate %0 : tensor<f32>
+          %2 = call @root(%1) : (tensor<f32>) -> tensor<f32>
+          return %2 : tensor<f32>
+        }
+        func.func @root(%x: tensor<f32>) -> tensor<f32> {
+          %0 = stablehlo.sqrt %x : tensor<f32>
+          return %0 : tensor<f32>
+        }""")
+    np.save("x.npy", np.float32(4))
+    shown = hlite.parse(command("show", inputs=["m.mlir"]))
+    names = [x.name for computation in shown.computations for x in computation.instructions]
+    assert len(set(names)) == len(names)
+    (finding,) = command("nan", "--json", inputs=["m.mlir", "x.npy"], status=1)["findings"]
+    assert finding["instruction"]["name"] == shown["root"].root.name
