@@ -77,7 +77,7 @@ Code random_code(Type type, std::mt19937& random) {
 template <class T>
 void check(Type activation_type, Type code_type, std::mt19937& random) {
   constexpr bool kIsFloat = std::is_same_v<T, float>;
-  const int64_t rows = Index{1, 2, 3, 4, 9, 35}[random() % 6], columns = 1 + random() % 150;
+  const int64_t rows = Index{1, 1, 2, 3, 4, 9, 35}[random() % 7], columns = 1 + random() % 150;
   const int64_t groups = 1 + random() % 5, group = 5 + random() % 40, depth = groups * group;
   const bool is_constant = random() % 2, is_transposed = random() % 2;
   const int64_t adjustments = kIsFloat ? random() % 3 : 0, width = width_of(code_type);

@@ -22,27 +22,56 @@ HLITE_INLINE Vec<T, kWidth> part_of(const std::byte* line, int vector) {
 
 HLITE_INLINE V to_float(Words words) { return math::convert<float>((Vec<int32_t>)words); }
 
-// Lanes kFirst, kFirst + 2, ... of `a` and then `b`.
+// Lanes kFirst, kFirst + 2, ... of `a` and then `b`, for vectors of one or two blocks.
 template <int kFirst>
 HLITE_INLINE V every_other(V a, V b) {
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(a, b, (2 * kLane + kFirst)...);
-  }(std::make_integer_sequence<int, kWidth>());
+  return shuffle(interleave_blocks<0>(a, b), interleave_blocks<1>(a, b), [](int lane) {
+    return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2 * kWidth + kFirst;
+  });
 }
 
 // Each format has `widen(line, vector)`. It gets loops that do up to its `kMostScaling`, and tiles
 // of up to `kFusedRows` rows read it straight into registers.
-template <Scaling kScaling, int kRows>
+template <int kStoredBits, Scaling kScaling, int kRows>
 struct Loops {
+  static constexpr int kLineBytes = kPanelColumns * kStoredBits / 8;
   static constexpr Scaling kMostScaling = kScaling;
   static constexpr int kFusedRows = kRows;
   static constexpr bool kIsInteger = kScaling == Scaling::zero_and_scale;
 };
 
 // Integer formats also have a `rough` form of a line, which takes fewer instructions. Its columns
-// may be in another order, and multiplied by powers of two. Sums of such lines are then refined.
+// may be in another order, and each vector is multiplied by a power of two, its `rough_unit`.
 
-struct Singles : Loops<Scaling::none, 0> {
+template <class Format>
+HLITE_INLINE V quickest(const std::byte* line, int vector) {
+  if constexpr (Format::kIsInteger) {
+    return Format::rough(line, vector);
+  } else {
+    return Format::widen(line, vector);
+  }
+}
+
+template <class Format>
+HLITE_INLINE void refine(V* line) {
+#pragma GCC unroll 4
+  for (int at = 0; at < kLineVectors; ++at) line[at] *= 1 / Format::rough_unit(at);
+  Format::from_rough_order(line);
+}
+
+template <class Format>
+HLITE_INLINE void roughen(V* line) {
+  Format::to_rough_order(line);
+#pragma GCC unroll 4
+  for (int at = 0; at < kLineVectors; ++at) line[at] *= Format::rough_unit(at);
+}
+
+// These sums stay finite only while what is added is moderate: below 2^48, or 2^16 for zero points.
+HLITE_INLINE V with_magnified(V sum, V x) { return multiply_add(x, splat<V>(0x1p80f), sum); }
+HLITE_INLINE V with_zero_magnified(V sum, V zero) { return with_magnified(sum, zero * 0x1p32f); }
+HLITE_INLINE bool is_finite(V x) { return !math::any(x - x != 0); }
+
+struct Singles : Loops<32, Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return part_of<float>(line, vector);
   }
@@ -50,7 +79,7 @@ struct Singles : Loops<Scaling::none, 0> {
 
 // Only for zero points that f32 holds.
 template <class T>
-struct WideIntegers : Loops<Scaling::none, 0> {
+struct WideIntegers : Loops<8 * sizeof(T), Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return math::convert<float>(math::convert<int32_t>(part_of<T>(line, vector)));
   }
@@ -58,12 +87,16 @@ struct WideIntegers : Loops<Scaling::none, 0> {
 
 // One to a byte, in its low bits.
 template <int kBits, bool kIsSigned>
-struct Integers : Loops<Scaling::zero_and_scale, kBits == 8   ? 4
-                                                 : kBits == 4 ? 2
-                                                              : 0> {
+struct Integers : Loops<8, Scaling::zero_and_scale,
+                        kBits == 8   ? 4
+                        : kBits == 4 ? 2
+                                     : 0> {
+  static constexpr Type kType = kBits == 8   ? (kIsSigned ? Type::s8 : Type::u8)
+                                : kBits == 4 ? (kIsSigned ? Type::s4 : Type::u4)
+                                             : (kIsSigned ? Type::s2 : Type::u2);
   static constexpr bool kIsShifted = kIsSigned && kBits < 8;
-  static constexpr float kUnit = kIsShifted ? 1u << (32 - kBits) : 1;
 
+  static constexpr float rough_unit(int) { return kIsShifted ? 1u << (32 - kBits) : 1; }
   static HLITE_INLINE V rough(const std::byte* line, int vector) {
     using Byte = std::conditional_t<kIsSigned && kBits == 8, int8_t, uint8_t>;
     auto words = (Words)math::convert<int32_t>(part_of<Byte>(line, vector));
@@ -71,62 +104,80 @@ struct Integers : Loops<Scaling::zero_and_scale, kBits == 8   ? 4
     if constexpr (!kIsSigned && kBits < 8) words &= (1 << kBits) - 1;
     return to_float(words);
   }
-  static HLITE_INLINE void refine(V* line) {
-    for (int at = 0; kIsShifted && at < kLineVectors; ++at) line[at] *= 1 / kUnit;
-  }
-  static HLITE_INLINE void roughen(V* line) {
-    for (int at = 0; kIsShifted && at < kLineVectors; ++at) line[at] *= kUnit;
-  }
+  static HLITE_INLINE void to_rough_order(V*) {}
+  static HLITE_INLINE void from_rough_order(V*) {}
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
-    return kIsShifted ? rough(line, vector) * (1 / kUnit) : rough(line, vector);
+    return rough(line, vector) * (1 / rough_unit(vector));
   }
 };
 
-// In the rough form, two vectors take the low and the high halves of the same bytes.
+// In the rough form, two vectors take the low and the high halves of the same bytes. Where one
+// vector holds a line, its lanes take turns between the line's two words.
 template <bool kIsSigned>
-struct Nibbles : Loops<Scaling::zero_and_scale, 4> {
-  static constexpr float kLowUnit = kIsSigned ? 1 << 28 : 1, kHighUnit = 16;
+struct Nibbles : Loops<4, Scaling::zero_and_scale, 4> {
+  static HLITE_INLINE V value_of_high_nibbles(Words words) {
+    return to_float(kIsSigned ? (Words)((Vec<int32_t>)words >> 28) : words >> 28);
+  }
+  static HLITE_INLINE V value_of_low_nibbles(Words words) {
+#if defined(__AVX512F__)
+    const V values = value_of_high_nibbles(lane_numbers<Words>() << 28);
+    return _mm512_permutexvar_ps((__m512i)words, values);
+#else
+    return value_of_high_nibbles(words << 28);
+#endif
+  }
 
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     const Words columns = lane_numbers<Words>() + vector * kWidth;
     Words words = splat<Words>(load<uint32_t>(line + vector * kWidth / 8 * 4));
     if constexpr (kWidth > 8) words = columns < 8 ? words : splat<Words>(load<uint32_t>(line + 4));
-    words <<= 28 - 4 * (columns & 7);
-    return to_float(kIsSigned ? (Words)((Vec<int32_t>)words >> 28) : words >> 28);
+    return value_of_high_nibbles(words << (28 - 4 * (columns & 7)));
+  }
+  static constexpr float rough_unit(int vector) {
+    return vector % 2 == 1 ? 16 : kIsSigned && kLineVectors > 1 ? 1 << 28 : 1;
   }
   static HLITE_INLINE V rough(const std::byte* line, int vector) {
-    if constexpr (kLineVectors == 1) return widen(line, vector);
+    if constexpr (kLineVectors == 1) {
+      const auto words = (Words)splat<Vec<uint64_t>>(load<uint64_t>(line));
+      return value_of_low_nibbles(words >> lane_numbers<Words>() / 2 * 4);
+    }
     using Byte = std::conditional_t<kIsSigned, int8_t, uint8_t>;
     const auto bytes = (Words)math::convert<int32_t>(part_of<Byte>(line, vector / 2));
     return to_float(vector % 2 == 1 ? bytes & ~15u : kIsSigned ? bytes << 28 : bytes & 15);
   }
-  static HLITE_INLINE void refine(V* line) {
+  static HLITE_INLINE void from_rough_order(V* line) {
+    if constexpr (kLineVectors == 1) {
+      *line = shuffle(*line, *line, [](int column) { return column % 8 * 2 + column / 8; });
+    }
 #pragma GCC unroll 2
     for (int at = 0; at + 1 < kLineVectors; at += 2) {
-      const V low = line[at] * (1 / kLowUnit), high = line[at + 1] * (1 / kHighUnit);
+      const V low = line[at], high = line[at + 1];
       line[at] = interleave<0>(low, high);
       line[at + 1] = interleave<1>(low, high);
     }
   }
-  static HLITE_INLINE void roughen(V* line) {
+  static HLITE_INLINE void to_rough_order(V* line) {
+    if constexpr (kLineVectors == 1) {
+      *line = shuffle(*line, *line, [](int lane) { return lane / 2 + lane % 2 * 8; });
+    }
 #pragma GCC unroll 2
     for (int at = 0; at + 1 < kLineVectors; at += 2) {
-      const V low = every_other<0>(line[at], line[at + 1]) * kLowUnit;
-      line[at + 1] = every_other<1>(line[at], line[at + 1]) * kHighUnit;
+      const V low = every_other<0>(line[at], line[at + 1]);
+      line[at + 1] = every_other<1>(line[at], line[at + 1]);
       line[at] = low;
     }
   }
 };
 
 template <class Format>
-struct Halves : Loops<Scaling::none, 4> {
+struct Halves : Loops<16, Scaling::none, 4> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return Format::widen(part_of<uint16_t>(line, vector));
   }
 };
 
 template <class Format>
-struct SmallFloats : Loops<Scaling::none, 0> {
+struct SmallFloats : Loops<8, Scaling::none, 0> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     return Format::widen(part_of<uint8_t>(line, vector));
   }
@@ -134,7 +185,7 @@ struct SmallFloats : Loops<Scaling::none, 0> {
 
 // These two go by way of f16, which processors widen in one instruction.
 template <bool kIsE5m2>
-struct CommonF8 : Loops<Scaling::scale, 2> {
+struct CommonF8 : Loops<8, Scaling::scale, 2> {
   static HLITE_INLINE V widen(const std::byte* line, int vector) {
     using Shorts = Vec<uint16_t, kPanelColumns>;
     Shorts halves = (Shorts)math::convert<int16_t>(load<Vec<int8_t, kPanelColumns>>(line));

@@ -35,11 +35,6 @@ HLITE_INLINE void store_row(float* out, const V (&sums)[kVectors], int64_t colum
   }
 }
 
-// Times this, what is not moderate is not finite. Zero points must stay below 2^16.
-constexpr float kMagnifier = 0x1p80f;
-
-HLITE_INLINE bool is_finite(V x) { return !math::any(x - x != 0); }
-
 template <class Format, Scaling kScaling, int kRows, int kPanels>
 bool multiply(const RowTile& tile, const WeightBlock& block) {
   using Reader = codes::Reader<kScaling, kPanels>;
@@ -62,9 +57,9 @@ bool multiply(const RowTile& tile, const WeightBlock& block) {
       }
       if constexpr (kHasZeros) {
 #pragma GCC unroll 8
-        for (const V zero : factors) magnified += zero * kMagnifier * 0x1p32f;
+        for (const V zero : factors) magnified = codes::with_zero_magnified(magnified, zero);
 #pragma GCC unroll 4
-        for (int at = 0; at < kVectors; at += kLineVectors) Format::roughen(factors + at);
+        for (int at = 0; at < kVectors; at += kLineVectors) codes::roughen<Format>(factors + at);
       }
 
       const float *left = tile.rows + done, *const end = left + steps;
@@ -72,13 +67,9 @@ bool multiply(const RowTile& tile, const WeightBlock& block) {
         V right[kVectors];
 #pragma GCC unroll 8
         for (int at = 0; at < kVectors; ++at) {
-          if constexpr (kScalesSums) {
-            right[at] = Format::rough(reader.line(at), at % kLineVectors);
-            if constexpr (kHasZeros) right[at] -= factors[at];
-          } else {
-            right[at] = Format::widen(reader.line(at), at % kLineVectors);
-            if constexpr (kScaling == Scaling::scale) right[at] *= factors[at];
-          }
+          right[at] = codes::quickest<Format>(reader.line(at), at % kLineVectors);
+          if constexpr (kHasZeros) right[at] -= factors[at];
+          if constexpr (!kScalesSums && kScaling == Scaling::scale) right[at] *= factors[at];
         }
 #pragma GCC unroll 6
         for (int row = 0; row < kRows; ++row) {
@@ -97,14 +88,14 @@ bool multiply(const RowTile& tile, const WeightBlock& block) {
 #pragma GCC unroll 8
         for (int at = 0; at < kVectors; ++at) {
           factors[at] = reader.scale(at);
-          magnified = multiply_add(factors[at], splat<V>(kMagnifier), magnified);
+          magnified = codes::with_magnified(magnified, factors[at]);
         }
       }
 #pragma GCC unroll 6
       for (int row = 0; row < kRows; ++row) {
         if constexpr (kScalesSums) {
 #pragma GCC unroll 4
-          for (int at = 0; at < kVectors; at += kLineVectors) Format::refine(sums[row] + at);
+          for (int at = 0; at < kVectors; at += kLineVectors) codes::refine<Format>(sums[row] + at);
 #pragma GCC unroll 8
           for (int at = 0; at < kVectors; ++at) {
             sums[row][at] = multiply_add(sums[row][at], factors[at], V{});  // Never -0.
@@ -115,7 +106,7 @@ bool multiply(const RowTile& tile, const WeightBlock& block) {
       done += steps;
     }
   }
-  return is_finite(magnified);
+  return codes::is_finite(magnified);
 }
 
 constexpr int kWidestTile = tile_panels(1);
@@ -159,7 +150,7 @@ bool are_moderate(const float* rows, int64_t count) {
     const auto bits = load_up_to<Vec<int32_t>>(rows + at, count - at) & INT32_MAX;
     largest = bits > largest ? bits : largest;
   }
-  return is_finite((V)largest * kMagnifier);
+  return codes::is_finite(codes::with_magnified(V{}, (V)largest));
 }
 
 FusedLoops fused_loops_for(CodeFormat format, Scaling scaling) {

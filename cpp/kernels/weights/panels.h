@@ -40,8 +40,12 @@ struct Groups {
 // What is done to codes on their way into registers.
 enum class Scaling { none, scale, zero_and_scale };
 
-// Some panels of weights: (code - zero) * scale, as far as the scaling goes. The factors are f32,
-// and have a line for each group.
+struct FactorTypes {
+  Type zeros = Type::f32, scales = Type::f32;
+};
+
+// Some panels of weights: (code - zero) * scale, as far as the scaling goes. The factors have a
+// line for each group, and are f32 unless FactorTypes come with the block.
 struct WeightBlock {
   PanelLines codes, zeros, scales;
   Groups groups;

@@ -44,6 +44,11 @@ ThinProduct::ThinProduct(const Weights& weights, int64_t rows)
   if (weights.are_singles() && (codes.order() != Order::rows || rows <= 2 * kTallestTile)) {
     direct_panels_ = readable;
   }
+  if (rows == 1 && (fused_.tallest > 0 || weights.are_singles()) &&
+      codes.order() == Order::panels && weights.panels_in_place() == panels) {
+    factor_types_ = weights.factor_types();
+    one_row_ = one_row_loop_for(codes.format(), weights.scaling(), factor_types_);
+  }
   if (direct_panels_ > 0) {
     direct_ = choose_route(false, rows);
     scratch_bytes_ = weights.scratch_bytes(direct_.depth, direct_.panels);
@@ -197,16 +202,32 @@ bool ThinProduct::Run::multiply_block(const Route& route, Block block, LinesAhea
   }
 }
 
+bool ThinProduct::multiply_one_row(const Arrays& arrays, Range panels) const {
+  const int64_t first = panels.begin * kPanelColumns;
+  const float* const row = arrays.rows + arrays.depth.begin;
+  return one_row_(arrays.out + first, weights_.columns() - first, row,
+                  weights_.stored_block(arrays.weights, arrays.depth, panels), factor_types_) &&
+         (!fused_.scales_sums || are_moderate(row, arrays.depth.size()));
+}
+
 void ThinProduct::run(Context& context, const Arrays& arrays, Range columns, int64_t last_column,
                       std::byte* scratch) const {
   Run run{*this, weights_, context, arrays, ceil_div(last_column, kPanelColumns), scratch};
   const int64_t end = ceil_div(columns.end, kPanelColumns);
+  int64_t panel = columns.begin / kPanelColumns;
+  if (one_row_ && arrays.row_count == 1) {
+    if (multiply_one_row(arrays, {panel, end})) return;
+    for (; panel < end; ++panel) {
+      const Range one{panel, panel + 1};
+      if (!multiply_one_row(arrays, one)) run.multiply_panels(widened_, one);
+    }
+    return;
+  }
   int64_t direct_end = std::min(end, direct_panels_);
   for (int64_t row = 0; fused_.scales_sums && row < arrays.row_count; ++row) {
     const float* const first = arrays.rows + row * arrays.row_stride + arrays.depth.begin;
     if (!are_moderate(first, arrays.depth.size())) direct_end = 0;
   }
-  int64_t panel = columns.begin / kPanelColumns;
   while (panel < direct_end) {
     const Range panels{panel, std::min(panel + direct_.panels, direct_end)};
     panel = panels.end;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/weights/multiply.h"
+#include "kernels/weights/one_row.h"
 #include "kernels/weights/weights.h"
 
 namespace hlite {
@@ -48,9 +49,12 @@ class ThinProduct {
   class Run;
 
   Route choose_route(bool widens, int64_t rows) const;
+  bool multiply_one_row(const Arrays& arrays, Range panels) const;
 
   const Weights& weights_;
   FusedLoops fused_;
+  OneRowLoop one_row_ = nullptr;
+  FactorTypes factor_types_;
   int64_t tile_panels_;
   int64_t direct_panels_ = 0;  // These are read without a widened copy.
   Route direct_{}, widened_{};

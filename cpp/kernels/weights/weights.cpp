@@ -141,7 +141,7 @@ int64_t Weights::scratch_bytes(int64_t depth, int64_t panels) const {
 PanelLines Weights::factors(int adjustment, const Matrix& matrix, Range depth, Range panels,
                             std::byte* scratch, int slot) const {
   const Adjustment& own = adjustments_[adjustment];
-  const Range groups{depth.begin / group_length_, (depth.end - 1) / group_length_ + 1};
+  const Range groups = groups_of(depth);
   const int64_t bytes = factor_bytes(depth.size(), panels.size());
   std::byte* const wide = scratch + slot * bytes;
   WeightBlock stored{};
@@ -156,17 +156,49 @@ PanelLines Weights::factors(int adjustment, const Matrix& matrix, Range depth, R
   return {wide, kWideLineBytes, groups.size() * kWideLineBytes};
 }
 
-WeightBlock Weights::block(const Matrix& matrix, Range depth, Range panels,
-                           std::byte* scratch) const {
+WeightBlock Weights::unscaled_block(const Matrix& matrix, Range depth, Range panels,
+                                    std::byte* scratch) const {
   WeightBlock block{};
   block.depth = depth.size();
   block.panels = panels.size();
-  block.codes = codes_->lines(matrix.codes, depth, panels,
-                              scratch + 3 * factor_bytes(block.depth, block.panels));
+  block.codes = codes_->lines(matrix.codes, depth, panels, scratch);
   if (scaled_count_ == 0) block.scales.first = reinterpret_cast<const std::byte*>(kOnes.data());
   block.groups.first = block.depth;
   if (adjustments_.empty()) return block;
   block.groups = {group_length_ - depth.begin % group_length_, group_length_};
+  return block;
+}
+
+WeightBlock Weights::stored_block(const Matrix& matrix, Range depth, Range panels) const {
+  WeightBlock block = unscaled_block(matrix, depth, panels, nullptr);
+  for (int at = 0; at < scaled_count_; ++at) {
+    (at == scaled_count_ - 1 ? block.scales : block.zeros) =
+        adjustments_[at].factors->lines(matrix.factors[at], groups_of(depth), panels, nullptr);
+  }
+  return block;
+}
+
+int64_t Weights::panels_in_place() const {
+  int64_t panels = codes_->panels_in_place();
+  for (int at = 0; at < scaled_count_; ++at) {
+    panels = std::min(panels, adjustments_[at].factors->panels_in_place());
+  }
+  return panels;
+}
+
+FactorTypes Weights::factor_types() const {
+  FactorTypes types;
+  for (int at = 0; at < scaled_count_; ++at) {
+    (at == scaled_count_ - 1 ? types.scales : types.zeros) =
+        adjustments_[at].factors->format().type;
+  }
+  return types;
+}
+
+WeightBlock Weights::block(const Matrix& matrix, Range depth, Range panels,
+                           std::byte* scratch) const {
+  WeightBlock block = unscaled_block(matrix, depth, panels,
+                                     scratch + 3 * factor_bytes(depth.size(), panels.size()));
   if (scaled_count_ > 1) block.zeros = factors(0, matrix, depth, panels, scratch, 1);
   if (scaled_count_ > 0) {
     block.scales = factors(scaled_count_ - 1, matrix, depth, panels, scratch, 0);

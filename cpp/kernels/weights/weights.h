@@ -51,6 +51,11 @@ class Weights {
   // The codes, and the factors of `scaling()`, or else scales of one. It asks for nothing ahead.
   WeightBlock block(const Matrix& matrix, Range depth, Range panels, std::byte* scratch) const;
 
+  // The same with the factors as they are stored, for the first `panels_in_place()` alone.
+  WeightBlock stored_block(const Matrix& matrix, Range depth, Range panels) const;
+  int64_t panels_in_place() const;
+  FactorTypes factor_types() const;
+
   // Writes the block's weights as one dense panel after another.
   void widen(std::byte* wide, const Matrix& matrix, Range depth, Range panels, LinesAhead ahead,
              std::byte* scratch) const;
@@ -67,6 +72,11 @@ class Weights {
   // `slot` is 0 or 1, and says where in the scratch they may be kept.
   PanelLines factors(int adjustment, const Matrix& matrix, Range depth, Range panels,
                      std::byte* scratch, int slot) const;
+  WeightBlock unscaled_block(const Matrix& matrix, Range depth, Range panels,
+                             std::byte* scratch) const;
+  Range groups_of(Range depth) const {
+    return {depth.begin / group_length_, (depth.end - 1) / group_length_ + 1};
+  }
   int64_t factor_bytes(int64_t depth, int64_t panels) const;
 
   int64_t batches_, depth_, columns_, group_length_ = 1;

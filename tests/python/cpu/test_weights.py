@@ -100,6 +100,28 @@ def test_random_shapes_and_layouts(seed):
     np.testing.assert_array_equal(actual, x @ weights)
 
 
+@pytest.mark.parametrize("columns", [17, 48, 80, 150])
+@pytest.mark.parametrize(
+    "types",
+    ["s4 bf16 s4", "u4 f16 u4", "u4 f32 u8", "s8 bf16 s8", "u8 f16 bf16", "s4 f8e5m2 f16"],
+)
+def test_one_row_reads_factors_as_stored(types, columns):
+    """Its streams overlap unless the panels share out evenly, and a group of 70 ends in a rest."""
+    rng = np.random.default_rng(0)
+    name, scale_type, zero_type = types.split()
+    x, codes = small_integers(rng, (1, 280)), any_codes(rng, (280, columns), name)
+    scales = powers_of_two(rng, (4, columns)).astype(DTYPES[scale_type].numpy)
+    zeros = any_codes(rng, scales.shape, zero_type)
+
+    def product(b, x, w, *factors):
+        scales, zeros = (spread(b, each.astype("f32"), w.dims) for each in factors)
+        return x @ ((w.astype("f32") - zeros) * scales)
+
+    weights = (wide(codes) - repeated(zeros, 280)) * repeated(scales, 280)
+    actual = run_as_stored(product, (x, codes, scales, zeros), binds=True)
+    np.testing.assert_array_equal(actual, x @ weights)
+
+
 def numpy_like(b, value, like):
     """Broadcasts as NumPy does."""
     axes = [like.dims.index(length) for length in value.dims if length > 1]
