@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from types import FrameType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -51,8 +51,13 @@ def integer(value: Any) -> int:
         raise ShapeError(f"expected an integer, but got {value!r:.80}") from None
 
 
+def are_many(values: Ints) -> TypeGuard[Iterable[int]]:
+    """An array of no axes is one number, though its type can be iterated."""
+    return isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+
+
 def ints(values: Ints) -> tuple[int, ...]:
-    return tuple(map(integer, values)) if isinstance(values, Iterable) else (integer(values),)
+    return tuple(map(integer, values)) if are_many(values) else (integer(values),)
 
 
 def as_shape(spec: Shape | str) -> tuple[Shape, Layout]:

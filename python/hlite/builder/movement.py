@@ -20,8 +20,8 @@ class MovementMethods(BuilderCore):
 
     def full(self, dims: Ints, fill: Any, dtype: Any = None) -> Value:
         """An array of one repeated number: a constant and its broadcast."""
-        scalar = self.constant(fill, dtype)
-        return self.broadcast(scalar, dims) if ints(dims) else scalar
+        scalar, dims = self.constant(fill, dtype), ints(dims)
+        return self.broadcast(scalar, dims) if dims else scalar
 
     def blank(self, shape: Shape | str) -> Value:
         """An array whose bits are all zero, even in a type that has no 0."""

@@ -44,16 +44,27 @@ class NumericMethods(BuilderCore):
     ) -> Value:
         """Sums products over the `contracting` axes, for each index of the `batch` axes.
 
-        Without `contracting` this is a matrix product, batched over any leading axes that both
-        operands have.
+        Without `contracting` this is a matrix product, as NumPy's `matmul` is, but it stretches no
+        axis of size 1.
         """
         lhs, rhs = self._typed_alike([lhs, rhs])
+        dtype = _product_dtype(lhs, rhs, dtype)
+        if contracting is None and batch == ((), ()) and min(lhs.rank, rhs.rank) >= 2:
+            return self._matrix_product(lhs, rhs, dtype)
         if contracting is None:
             contracting = lhs.rank - 1, max(rhs.rank - 2, 0)
-            if lhs.rank == rhs.rank and batch == ((), ()):
-                batch = range(lhs.rank - 2), range(rhs.rank - 2)
-        op = ops.Dot(_product_dtype(lhs, rhs, dtype), *_paired(contracting, batch))
-        return self.emit(op, lhs, rhs)
+        return self.emit(ops.Dot(dtype, *_paired(contracting, batch)), lhs, rhs)
+
+    def _matrix_product(self, lhs: Value, rhs: Value, dtype: DType) -> Value:
+        """The leading axes pair up from the last. Those that only one operand has come first."""
+        shared, extra = min(lhs.rank, rhs.rank) - 2, abs(lhs.rank - rhs.rank)
+        batch = [tuple(range(x.rank - 2 - shared, x.rank - 2)) for x in (lhs, rhs)]
+        product = self.emit(ops.Dot(dtype, (lhs.rank - 1,), (rhs.rank - 2,), *batch), lhs, rhs)
+        first = shared + (rhs.rank > lhs.rank)  # A dot has the batch, then lhs's axes, then rhs's.
+        if not (first and extra):
+            return product
+        order = (*range(first, first + extra), *range(first), *range(first + extra, product.rank))
+        return self.emit(ops.Transpose(order), product)
 
     def ragged_dot(
         self,

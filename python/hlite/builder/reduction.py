@@ -98,9 +98,11 @@ class ReductionMethods(BuilderCore):
         `less` takes two elements of the first input, then two of the second, and so on.
         """
         arrays, axis = self._values(inputs), integer(axis)
+        if not arrays:
+            raise ShapeError("sort: needs at least one operand")
         scalars = [Shape(array.dtype) for array in arrays for _ in range(2)]
         comparator = self.computation(less or (lambda a, b, *_: a < b), *scalars)
-        axis += arrays[0].rank if axis < 0 and arrays else 0
+        axis += arrays[0].rank if axis < 0 else 0
         return self.emit(ops.Sort(axis, comparator, True), *arrays)
 
     def topk(self, x: Operand, k: int, largest: bool = True) -> Value:

@@ -1,9 +1,9 @@
 """From the builder's keyword arguments to a window."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
-from hlite.builder.core import Ints, ints
+from hlite.builder.core import Ints, are_many, ints
 from hlite.ir.ops import WindowAxis
 from hlite.ir.ops.checks import check_choice
 from hlite.support.errors import ShapeError
@@ -29,7 +29,7 @@ def make_window(
 ) -> tuple[WindowAxis, ...]:
     """The window over axes of size `dims`. A single number serves every axis."""
     settings = (sizes, strides, base_dilation, window_dilation, reversal)
-    columns = [ints(each) * (1 if isinstance(each, Iterable) else len(dims)) for each in settings]
+    columns = [ints(each) * (1 if are_many(each) else len(dims)) for each in settings]
     if isinstance(padding, str):
         check_choice(padding, ("SAME", "VALID"), "padding")
         edges = [(0, 0)] * len(dims)
@@ -44,7 +44,8 @@ def make_window(
         WindowAxis(size, stride, low, high, base, spread, bool(flip))
         for size, stride, base, spread, flip, (low, high) in zip(*columns, edges)
     ]
-    return tuple(map(_padded_same, window, dims) if padding == "SAME" else window)
+    is_same = isinstance(padding, str) and padding == "SAME"
+    return tuple(map(_padded_same, window, dims) if is_same else window)
 
 
 def _padded_same(axis: WindowAxis, size: int) -> WindowAxis:

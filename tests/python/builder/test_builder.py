@@ -108,6 +108,21 @@ def test_operators_with_numbers_arrays_and_scalars_on_either_side(name):
     assert_equal(hlite.evaluate(traced(function, x), x), function(None, x))
 
 
+@pytest.mark.parametrize("left", [(3,), (3, 3), (3, 3, 3), (3, 3, 3, 3, 3)], ids=len)
+@pytest.mark.parametrize("right", [(3,), (3, 3), (3, 3, 3), (3, 3, 3, 3)], ids=len)
+def test_the_matrix_product_of_any_ranks_is_numpys(left, right):
+    x, y = ramp(*left), ramp(*right, start=-9)
+    assert_equal(hlite.evaluate(traced(lambda b, x, y: x @ y, x, y), x, y), x @ y)
+
+
+def test_sizes_may_come_from_numpy_or_a_generator():
+    def function(b):
+        ones = b.full((size for size in [3]), 1.0)
+        return b.reduce_window(ones, 0, b.add, np.array(2), padding=np.array([[1, 1]]))
+
+    assert_equal(hlite.evaluate(traced(function)), [1, 2, 2, 1])
+
+
 def test_division_and_remainder_are_xlas():
     x = array([-7, 7], "s32")
     result = hlite.evaluate(traced(lambda b, v: (v / 2, v % 2, -v, ~v), x), x)
@@ -212,6 +227,7 @@ MISTAKES = {
     "the result of": lambda b, x, i: b.reduce(x, 0, operator.lt, 0),
     "the source": lambda b, x, i: b.select_and_scatter(x, x, 0, operator.ge, b.add, 2),
     "comparator's result": lambda b, x, i: b.sort(x, 0, b.add),
+    "at least one operand": lambda b, x, i: b.sort([]),
     "k=4": lambda b, x, i: b.topk(x, 4),
     "slice_sizes": gather((1,), (0,), (0,), 1, (1, 4)),
     "need slice size 1": gather((1,), (0,), (0,), 1, (2, 3)),
