@@ -75,7 +75,10 @@ def _pair_with_shapes(value: Any, shape: Shape) -> list[tuple[Any, Shape]]:
 def _store(target: np.ndarray, value: Any, shape: Shape) -> None:
     if not shape.is_array:
         return
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError):
+        raise Error(f"{type(value).__name__} in place of {shape}") from None
     # The names leave out byte order, but NumPy is slow to make them.
     same_type = array.dtype == target.dtype or array.dtype.name == target.dtype.name
     if array.shape != target.shape or not same_type:

@@ -48,7 +48,7 @@ def _pairs(actual: Any, expected: Any, place: str) -> Iterator[tuple[str, np.nda
     got = np.asarray(actual)
     is_typed = hasattr(expected, "__array__")
     wanted = np.asarray(expected if is_typed else Literal(expected, dtype=got.dtype))
-    if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+    if (got.dtype.name, got.shape) != (wanted.dtype.name, wanted.shape):  # In any byte order.
         raise AssertionError(f"{place}got {_kind(got)}, but expected {_kind(wanted)}")
     yield place, got, wanted
 

@@ -101,6 +101,10 @@ def test_assert_equal_fails(actual, expected, phrase):
         assert_equal(actual, expected)
 
 
+def test_byte_order_is_no_difference():
+    assert_equal(ramp(3).astype(">f4"), ramp(3))
+
+
 def test_assert_near_lists_the_worst_first():
     expected = array([[1, np.nan, np.inf], [4, 5, 6]])
     assert_near(expected * np.float32(1.000001), expected)
