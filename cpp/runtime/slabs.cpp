@@ -36,7 +36,8 @@ std::shared_ptr<std::byte> slab_memory(int64_t bytes) {
   }
   std::byte* const first = slab->data() + used_bytes;
   used_bytes += round_up(bytes, 64);
-  return {slab, first};
+  // A count of its own, so that a weak pointer to the block expires while the slab lives on.
+  return {first, [slab](std::byte*) mutable { slab.reset(); }};
 }
 
 }  // namespace hlite
