@@ -10,6 +10,7 @@ from hlite.cpu.regions import kernel_function, run_region
 from hlite.host.functions import COLLECTIVES, ON_CPU
 from hlite.host.handlers import Handler
 from hlite.ir import Computation, Instruction, Module, Shape, ops
+from hlite.ir.flat import Region, every_region
 from hlite.lower.regions import Options
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
@@ -17,7 +18,6 @@ from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight
 from hlite.passes.flatten import flatten
-from hlite.passes.layouts import put_features_last
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
 from hlite.passes.weights import needs_no_decomposing, read_weights_as_stored
 from hlite.support.core import default_threads
@@ -64,10 +64,20 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
 
         options = cuda_plan.LOWERING
     elif settings.optimize:
-        put_features_last(region)
-        cut_into_blocks(region)
-        read_weights_as_stored(region)
+        _arrange_for_cpu(region)
     return make_schedule(region, options, donated_arrays(module, settings))
+
+
+def _arrange_for_cpu(top: Region) -> None:
+    """Most programs have no product, and are spared the walks that look for one."""
+    kinds = {type(each.op) for region in every_region(top) for each in region.instructions}
+    if ops.Convolution in kinds:
+        from hlite.passes.layouts import put_features_last
+
+        put_features_last(top)
+    cut_into_blocks(top)
+    if ops.Dot in kinds or ops.RaggedDot in kinds:
+        read_weights_as_stored(top)
 
 
 def compile_program(module: Module, settings: Settings) -> Program:

@@ -9,6 +9,7 @@ from typing import Any
 from hlite.cpu.epilogues import encode_epilogue
 from hlite.cpu.fusion.encode import encode_fusion
 from hlite.cpu.kernels.registry import find_encoder
+from hlite.cpu.repeats import FEWEST_STEPS, encode_once
 from hlite.cpu.scalar.costs import ScalarCosts
 from hlite.host.functions import host_function
 from hlite.host.handlers import Handler
@@ -44,6 +45,8 @@ def _takes_epilogue(op: Op) -> bool:
 
 
 def _join_steps(steps: list[Step], kept: Set[Buffer], reusable: Set[Buffer]) -> list[Step]:
+    if not any(isinstance(step, Kernel) for step in steps):
+        return steps
     steps = join_epilogues(steps, _takes_epilogue, kept, reusable)
     kernel_ops = (step.op for step in steps if isinstance(step, Kernel))
     if not any(type(op) is ops.Convolution and op.feature_group_count > 1 for op in kernel_ops):
@@ -75,7 +78,9 @@ def load_plan(plan: Plan, threads: int = 1, timeout: float = math.inf, rank: int
 
 
 def _block(on_host: HostFunctions, steps: list[Step]) -> list[schema.Step]:
-    return [_step(on_host, step) for step in steps]
+    if len(steps) < FEWEST_STEPS:
+        return [_step(on_host, step) for step in steps]
+    return encode_once(steps, partial(_step, on_host))
 
 
 def _step(on_host: HostFunctions, step: Step) -> schema.Step:

@@ -6,10 +6,15 @@ around it directly; its op lists those as its last operands, so that uses can be
 level. `origin` links every instruction to the one in the module that it stands for.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 from typing import ClassVar
 
 from hlite.ir import Instruction, Op, Shape
+
+_OPERANDS = attrgetter("operands")
 
 
 @dataclass(eq=False)
@@ -76,3 +81,8 @@ def every_region(top: Region) -> list[Region]:
             if each.shape.is_tuple:
                 regions += nested_regions(each.op)
     return regions
+
+
+def count_uses(region: Region) -> Counter[Instruction]:
+    """By the region's instructions, and as its results."""
+    return Counter(chain(region.results, *map(_OPERANDS, region.instructions)))

@@ -5,15 +5,18 @@ and has runs between the large ops inside it.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Protocol
 
 from hlite.ir import Instruction, Shape, ops
-from hlite.ir.flat import Loop, Region, every_region, nested_regions
+from hlite.ir.flat import Loop, Region, count_uses, every_region, nested_regions
 from hlite.ir.ops.internal import Fold
 from hlite.lower.runs import Copied, Run, is_literal, repeats_inside
 from hlite.lower.updates import UPDATING, Updates, filled_by
 
 _LONGEST_BRIDGE = 8
+
+_Works = dict[Instruction, int]
 
 
 class Costs(Protocol):
@@ -39,7 +42,25 @@ def gather_runs(program: Region, costs: Costs) -> None:
     if len(regions) > 1 or costs.is_worth_a_run(len(program.instructions), 1):
         for region in regions:
             costs.updates.put_reads_first(region)
-        _Gatherer(program, costs, 1).finish()
+        works = _works(program, costs, 1)
+        if len(regions) > 1 or costs.is_worth_a_run(_op_count(works), 1):
+            _Gatherer(program, costs, 1).finish(works)
+
+
+def _works(region: Region, costs: Costs, repeats: int) -> _Works:
+    """Of the instructions that may join a run."""
+    works, most = {}, costs.updates.most_elements
+    for each in region.instructions:
+        is_large = each.shape.size > most and (each.op.is_elementwise or each.op.is_view)
+        if not is_large and (work := costs.work(each, repeats)) is not None:
+            works[each] = work
+    for each in _bridges(region, works):
+        del works[each]
+    return works
+
+
+def _op_count(instructions: Iterable[Instruction]) -> int:
+    return sum([not each.op.is_view and type(each.op) is not ops.Constant for each in instructions])
 
 
 class _Gatherer:
@@ -49,8 +70,7 @@ class _Gatherer:
         self._region, self._costs, self._repeats = region, costs, repeats
         self._updates = costs.updates
         self._placed: list[Instruction] = []
-        self._uses = Counter([x for each in region.instructions for x in each.operands])
-        self._uses.update(region.results)
+        self._uses = count_uses(region)
         self._parts: dict[Instruction, list[Instruction]] = {}
         for each in region.instructions:
             if type(each.op) is ops.GetTupleElement:
@@ -66,16 +86,14 @@ class _Gatherer:
         self._holds_large = False  # Whether it needs a large array of this region.
         self._work = 0
 
-    def finish(self) -> None:
+    def finish(self, works: _Works) -> None:
         costs, repeats, most = self._costs, self._repeats, self._updates.most_elements
-        instructions = self._region.instructions
-        works = {each: costs.work(each, repeats) for each in instructions}
-        works.update(dict.fromkeys(_bridges(works)))
         # Next state that nothing else needs comes last, when it can replace the old.
         results, last = set(self._region.results if repeats > 1 else ()), []
-        for each, work in works.items():
+        for each in self._region.instructions:
             if type(each.op) is ops.GetTupleElement:
                 continue
+            work = works.get(each)
             if (work is None and not self._members and not each.shape.is_tuple) or is_literal(
                 each, most
             ):
@@ -85,7 +103,8 @@ class _Gatherer:
                 self._placed.append(self._run_of([each, *self._parts.get(each, ())], own))
             elif work is None or type(each.op) is ops.Constant:
                 for inner in nested_regions(each.op):
-                    _Gatherer(inner, costs, repeats_inside(each, repeats)).finish()
+                    often = repeats_inside(each, repeats)
+                    _Gatherer(inner, costs, often).finish(_works(inner, costs, often))
                 self._leave_out(each)
             elif each in results and self._uses[each] == 1 and each.op.is_elementwise:
                 last.append((each, work))
@@ -142,9 +161,8 @@ class _Gatherer:
 
     def _close(self) -> None:
         members = list(self._members)
-        op_count = sum([not each.op.is_view for each in members])
         has_control = any(nested_regions(each.op) for each in members if each.shape.is_tuple)
-        if has_control or self._costs.is_worth_a_run(op_count, self._repeats):
+        if has_control or self._costs.is_worth_a_run(_op_count(members), self._repeats):
             self._placed.append(self._run_of(members, self._costs))
         else:
             self._placed += members
@@ -205,27 +223,22 @@ class _Gatherer:
         return Instruction(op, (*arrays, *inputs), Shape.tuple_of(shapes))
 
 
-def _bridges(works: dict[Instruction, int | None]) -> list[Instruction]:
+def _bridges(region: Region, works: _Works) -> list[Instruction]:
     """The few small ops between a large fold and a large broadcast, which one fusion can hold."""
-    if not any(work is None and type(each.op) is Fold for each, work in works.items()):
+    depths = {x: 0 for x in region.instructions if type(x.op) is Fold and x not in works}
+    if not depths:
         return []
-    depths: dict[Instruction, int] = {}
-    for each, work in works.items():
-        if work is None and type(each.op) is Fold:
-            depths[each] = 0
-        elif each.op.is_elementwise or type(each.op) is ops.Reshape:
-            deepest = -1
-            for operand in each.operands:
-                if operand in depths and depths[operand] > deepest:
-                    deepest = depths[operand]
-            if 0 <= deepest < _LONGEST_BRIDGE:
-                depths[each] = deepest + 1
+    for each in works:
+        if each.op.is_elementwise or type(each.op) is ops.Reshape:
+            behind = [depths[x] for x in each.operands if x in depths]
+            if behind and max(behind) < _LONGEST_BRIDGE:
+                depths[each] = max(behind) + 1
     spread = {
         each.operands[0]
-        for each, work in works.items()
-        if work is None and type(each.op) is ops.Broadcast
+        for each in region.instructions
+        if type(each.op) is ops.Broadcast and each not in works
     }
     for each in reversed(depths):
         if each in spread and depths[each]:
             spread.update(each.operands)
-    return [each for each in depths if each in spread]
+    return [each for each in depths if each in spread and depths[each]]

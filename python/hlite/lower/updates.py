@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 
 from hlite.ir import S32, S64, Instruction, Shape, ops, post_order
-from hlite.ir.flat import Loop, Region, Switch, nested_regions
+from hlite.ir.flat import Loop, Region, Switch, count_uses, nested_regions
 
 _LEAST_KEPT_IN_MEMORY = 17
 _MOST_MOVED_UP = 200
@@ -59,9 +59,7 @@ def filled_by(loop: Instruction) -> set[int]:
         _, row, index, *_ = result.operands
         dims, is_each_row = array.shape.dims, _on_counter(index, counters) in ((1, 0), (-1, last))
         if is_each_row and dims[0] == last + 1 and row.shape.dims == (1, *dims[1:]):
-            uses = uses or Counter(
-                [*body.results, *[x for y in body.instructions for x in y.operands]]
-            )
+            uses = uses or count_uses(body)
             if uses[array] == uses[result] == 1:
                 found.add(position)
     return found

@@ -3,10 +3,8 @@
 This needs to know that nothing else uses the dot, so it runs on the pruned program.
 """
 
-from collections import Counter
-
 from hlite.ir import Instruction
-from hlite.ir.flat import Region, nested_regions
+from hlite.ir.flat import Region, count_uses, nested_regions
 from hlite.ir.ops import Dot, Transpose
 
 
@@ -21,11 +19,11 @@ def absorb_transposes(region: Region) -> None:
                 absorb_transposes(nested)
     if not transposes:
         return
-    uses = Counter([*region.results, *[x for each in region.instructions for x in each.operands]])
-    local = set(region.instructions)
-    dots = [(each, each.operands[0]) for each in transposes]
-    absorbed = {dot for each, dot in dots if dot in local and uses[dot] == 1 and _swap(each, dot)}
-    region.instructions = [each for each in region.instructions if each not in absorbed]
+    uses, local = count_uses(region), set(region.instructions)
+    pairs = [(each, each.operands[0]) for each in transposes]
+    absorbed = {dot for each, dot in pairs if dot in local and uses[dot] == 1 and _swap(each, dot)}
+    if absorbed:
+        region.instructions = [each for each in region.instructions if each not in absorbed]
 
 
 def _swap(transpose: Instruction, dot: Instruction) -> bool:

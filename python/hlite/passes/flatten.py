@@ -8,6 +8,7 @@ import numpy as np
 
 from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops
 from hlite.ir.flat import HostCall, Loop, Region, Switch
+from hlite.ir.ops.routines import MatrixRoutine
 from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
 from hlite.passes.constants import Evaluator, Precomputer
 from hlite.passes.decompose.registry import MODULES, decompose
@@ -74,10 +75,13 @@ def flatten(
                 precomputer = Precomputer(evaluator)
                 top = rebuild(top, Emitter(rules, precomputer))
                 live = prune(top)
-        omit_unused_vectors(live)
+        kinds = {type(each.op) for each in live}
+        if MatrixRoutine in kinds:
+            omit_unused_vectors(live)
         if precomputer.precompute(live):
             prune(top)
-        absorb_transposes(top)
+        if ops.Transpose in kinds and ops.Dot in kinds:
+            absorb_transposes(top)
     return top
 
 
@@ -89,8 +93,9 @@ def check_inlined_size(entry: Computation) -> None:
     sizes: dict[Computation, int] = {}
     for each in entry.with_callees():
         sizes[each] = len(each.instructions)
-        if each.callees:
-            sizes[each] += sum([sizes[c] for i in each.instructions for c in i.op.computations])
+        for instruction in each.instructions if each.callees else ():
+            if called := instruction.op.computations:
+                sizes[each] += sum(map(sizes.__getitem__, called))
     if sizes[entry] > limits.MAX_INLINED_INSTRUCTIONS:
         raise LimitError(
             f"with its calls expanded, {entry.name} has {sizes[entry]} instructions; "

@@ -10,8 +10,6 @@ _VECTORS = {"gees": (1,), "gesdd": (1, 2), "gesvd": (1, 2), "syevd": (0,)}
 
 def omit_unused_vectors(live: list[Instruction]) -> None:
     routines = [x for x in live if type(x.op) is MatrixRoutine and x.op.opcode in _VECTORS]
-    if not routines:
-        return
     used = {(x.operands[0], x.op.index) for x in live if type(x.op) is GetTupleElement}
     for each in routines:
         op = each.op

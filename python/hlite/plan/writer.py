@@ -1,7 +1,7 @@
 """Writes the records of `schema` as the words that cpp/runtime/plan_reader.h reads."""
 
 from array import array
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from hlite.plan.schema.signature import Array, Parameter, Result, Signature
 _TYPE_CODES = {dtype: code for code, dtype in enumerate(TYPES)}
 _WORD = np.dtype(np.int64)
 
+_Imports = list[Callable[..., None]]
+_Substitutes = Mapping[Buffer, Buffer] | None
+
 
 class Plan(NamedTuple):
     """The words and the constants are all of a plan. Python runs it with the other two.
@@ -26,8 +29,15 @@ class Plan(NamedTuple):
 
     words: np.ndarray
     constants: list[np.ndarray]
-    imports: list[Callable[..., None]]
+    imports: _Imports
     dtypes: dict[int, np.dtype]
+
+
+class Again(Step):
+    """Stands for `step` with other buffers. It is written in full, so no plan knows of it."""
+
+    step: Step
+    buffers: Mapping[Buffer, Buffer]
 
 
 def write_plan(schedule: Schedule, steps: Sequence[Step], donated: Container[int]) -> Plan:
@@ -79,10 +89,11 @@ class PlanWriter:
         self.words: list[int] = []
         self.names: dict[str, int] = {}
         self.constants: list[np.ndarray] = []
-        self.imports: list[Callable[..., None]] = []
+        self.imports: _Imports = []
         self.host_types: set[DType] = set()
         self._first_result_slot = 1 + argument_count
         self._constant_slots: dict[Buffer, int] = {}
+        self._substitutes: _Substitutes = None
 
     def record(self, record: Record) -> None:
         _record_writer(type(record))(self, record)  # type: ignore[arg-type]
@@ -90,8 +101,11 @@ class PlanWriter:
     def block(self, steps: Sequence[Step]) -> None:
         self.words.append(len(steps))
         for step in steps:
+            if type(step) is Again:
+                step, self._substitutes = step.fields
             self.name(type(step).__name__)
             self.record(step)
+            self._substitutes = None
 
     def unwritten(self, value: object) -> None:
         pass
@@ -121,7 +135,7 @@ class PlanWriter:
         A shift is -1, or else its offset in the arena, its lowest value and its highest.
         """
         buffer, dtype, dims, strides, offset, shift = view
-        home = buffer.home
+        home = (self._substitutes.get(buffer, buffer) if self._substitutes else buffer).home
         if home.constant is not None:
             slot = self._constant_slots.setdefault(home, -1 - len(self.constants))
             if slot < -len(self.constants):
@@ -132,15 +146,8 @@ class PlanWriter:
             slot = self._first_result_slot + home.result
         else:
             slot, offset = 0, offset + home.arena_offset
-        words = self.words
-        words += (_TYPE_CODES[dtype], slot, offset)
-        if shift is None:
-            words.append(-1)
-        else:
-            words += (shift.buffer.home.arena_offset, shift.lowest, shift.highest)
-        words.append(len(dims))
-        words += dims
-        words += strides
+        place = (-1,) if shift is None else (shift.buffer.home.arena_offset, *shift[1:])
+        self.words += (_TYPE_CODES[dtype], slot, offset, *place, len(dims), *dims, *strides)
 
     output = separate = view
 
@@ -156,13 +163,16 @@ _Write = Callable[[PlanWriter, Any], None]
 
 @cache
 def _record_writer(kind: type[Record]) -> _Write:
-    writers = [_field_writer(annotation) for annotation in kind.layout.values()]
+    writers, integer = list(map(_field_writer, kind.layout.values())), PlanWriter.integer
 
     def write_fields(writer: PlanWriter, record: Record) -> None:
         for write, value in zip(writers, record.fields):
-            write(writer, value)
+            if write is integer:
+                writer.words.append(value)
+            else:
+                write(writer, value)
 
-    return _write_words if set(writers) == {PlanWriter.integer} else write_fields
+    return _write_words if set(writers) == {integer} else write_fields
 
 
 def _write_words(writer: PlanWriter, record: Record) -> None:

@@ -7,7 +7,7 @@ from hlite.ir.ops import Broadcast, Reshape
 from hlite.ir.ops.internal import Fold
 from hlite.lower.fuser.policy import LEAST_SIZE_WORTH_SAVING, Members, is_transposed
 from hlite.lower.pieces import Assemble, Pieces
-from hlite.lower.steps import Copy, Fusion, Geometry, Node, Step, origins_of
+from hlite.lower.steps import Copy, Fusion, Geometry, Node, Step, new_node, origins_of
 from hlite.lower.views import View, new_view
 
 
@@ -44,15 +44,16 @@ def fusion_steps(
                 if shape.size >= LEAST_SIZE_WORTH_SAVING and is_transposed(view):
                     source, view = view, new_view(view.dtype, view.dims)
                     steps.append(Copy((source,), (view,), origins_of([operand])))
-                nodes.append(Node(None, (len(inputs),), shape.dtype, shape.size < full_size))
+                nodes.append(new_node((None, (len(inputs),), shape.dtype, shape.size < full_size)))
                 inputs.append(view)
             positions[operand] = len(nodes) - 1
         if type(each.op) is Reshape:
             positions[each] = positions[each.operands[0]]
         else:
             positions[each] = len(nodes)
-            operands = tuple([positions[operand] for operand in each.operands])
-            nodes.append(Node(each.op, operands, each.shape.dtype, each.shape.size < full_size))
+            operands = tuple(map(positions.__getitem__, each.operands))
+            shape = each.shape
+            nodes.append(new_node((each.op, operands, shape.dtype, shape.size < full_size)))
     roots = [positions[each] for each in outputs]
     steps.append(Fusion(geometry, nodes, roots, inputs, [*outputs.values()], origins_of(members)))
     return steps

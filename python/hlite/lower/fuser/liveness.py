@@ -1,11 +1,10 @@
 """What stays alive: which values of a fusion are wanted after it, and in what form."""
 
-from collections import Counter
 from collections.abc import Container
 from functools import cached_property
 
 from hlite.ir import Instruction
-from hlite.ir.flat import Region
+from hlite.ir.flat import Region, count_uses
 from hlite.ir.ops import Concatenate, Pad, Reshape, Reverse, Slice
 from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser.policy import Members, cheap_to_repeat, is_better_as_view
@@ -15,9 +14,7 @@ class Liveness:
     """Counts each value's uses by instructions that have yet to be computed for the last time."""
 
     def __init__(self, region: Region) -> None:
-        self._uses = Counter([x for each in region.instructions for x in each.operands])
-        self._uses.update(region.results)
-        self._needed_in_memory = _needed_in_memory(region)
+        self._uses = count_uses(region)
         self._region = region
 
     @cached_property
@@ -32,6 +29,10 @@ class Liveness:
             elif not (op.is_elementwise or type(op) in (Concatenate, Fold, Pad)):
                 needed.update(each.operands)
         return needed
+
+    @cached_property
+    def _in_memory(self) -> set[Instruction]:
+        return _needed_in_memory(self._region)
 
     def has_one_use(self, value: Instruction) -> bool:
         return self._uses[value] == 1
@@ -52,7 +53,7 @@ class Liveness:
                 stored.append(each)
             elif uses[each] > 0:
                 if repeatable is None:
-                    repeatable = cheap_to_repeat(members, self._needed_in_memory)
+                    repeatable = cheap_to_repeat(members, self._in_memory)
                 if each in repeatable or is_better_as_view(each, members):
                     still_pending.append(each)
                     continue
@@ -67,9 +68,10 @@ def _needed_in_memory(region: Region) -> set[Instruction]:
     needed = set(region.results)
     for each in reversed(region.instructions):
         op = each.op
-        reshapes = type(op) is Reshape and each not in needed
+        if op.is_elementwise:
+            continue
         if type(op) is LookUp:
             needed.add(each.operands[0])
-        elif not (op.is_elementwise or reshapes or type(op) is Fold):
+        elif type(op) is not Fold and (type(op) is not Reshape or each in needed):
             needed.update(each.operands)
     return needed

@@ -24,6 +24,8 @@ from hlite.lower.views import Buffer, View, new_view, rearranged
 
 _MOST_RESULTS_JOINED, _LEAST_SIZE_JOINED = 12, 1024
 
+_Views = MutableMapping[Instruction, View]
+
 
 class Fuser:
     """Owns the steps of one region, and the views of its values.
@@ -34,9 +36,7 @@ class Fuser:
     def __init__(
         self, region: Region, given: Mapping[Instruction, View], outer: "Fuser | None", fuses: bool
     ) -> None:
-        self._views: MutableMapping[Instruction, View] = (
-            dict(given) if outer is None else ChainMap(dict(given), outer._views)
-        )
+        self._views: _Views = dict(given) if outer is None else ChainMap(dict(given), outer._views)
         self._steps: list[Step] = []
         self._pending: dict[Instruction, Frame] = {}
         self._pieces: dict[Instruction, Pieces] = {}
@@ -217,8 +217,8 @@ class Fuser:
     def _gather(self, root: Instruction) -> Members:
         """The pending `root` and the pending values behind it, but for those that become views."""
         pending = self._pending
-        behind = post_order([root], lambda each: [x for x in each.operands if x in pending])
-        return {each: pending[each] for each in behind if not self._become_view(each)}
+        behind = post_order([root], lambda each: filter(pending.__contains__, each.operands))
+        return {x: pending[x] for x in behind if not (x.op.is_view and self._become_view(x))}
 
     def _emit(self, members: Members, roots: Mapping[Instruction, View | None]) -> None:
         """Computes `members`, and stores each root, in the view that is given for it if any."""

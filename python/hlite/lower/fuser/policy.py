@@ -37,12 +37,12 @@ Members = dict[Instruction, Frame]
 
 def with_operand(frame: Frame, operand: Frame) -> Frame | None:
     """The frame of an elementwise op once it has this operand too, if the operand can join it."""
-    depth = max(frame.depth, operand.depth + 1)
-    if operand.geometry is None:
-        return Frame(frame.geometry, frame.is_folded, depth)
-    if frame.geometry is None or frame[:2] == operand[:2]:
-        return Frame(operand.geometry, operand.is_folded, depth)
-    return None
+    geometry, is_folded, depth = operand
+    if geometry is None:
+        geometry, is_folded, _ = frame
+    elif frame.geometry is not None and frame[:2] != operand[:2]:
+        return None
+    return tuple.__new__(Frame, (geometry, is_folded, max(frame.depth, depth + 1)))
 
 
 def can_fold(operand: Frame, geometry: Geometry) -> bool:

@@ -22,6 +22,7 @@ LEAST_SIZE_WORTH_UPDATING = 64
 TAKERS = frozenset({ops.Slice, ops.DynamicSlice, ops.Gather})
 UPDATES = frozenset({ops.DynamicUpdateSlice, ops.Scatter, ops.Pad})
 
+_REVISED = TAKERS | UPDATES | {Switch}
 _ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
 _SLOW_KERNELS = frozenset({ops.Gather, ops.Reduce, Accumulate})
 _FOLDING = frozenset({Fold, FindExtreme})
@@ -35,7 +36,11 @@ _LEAST_LINES = 32
 def revisions_for(live: list[Instruction]) -> list[Revision]:
     """Those that may have work among these instructions, in the order to run them."""
     revisions: list[Revision] = []
-    if any(map(_may_update, [x for x in live if x.op is _ADD or x.op is _SELECT])):
+    kinds = {type(each.op) for each in live}
+    if kinds.isdisjoint(_REVISED):
+        return revisions
+    has_updates = Switch in kinds or not kinds.isdisjoint(UPDATES)
+    if has_updates and any(map(_may_update, [x for x in live if x.op is _ADD or x.op is _SELECT])):
         from hlite.passes.revisions.branches import add_in_branches
         from hlite.passes.revisions.guards import guard_updates
         from hlite.passes.revisions.sums import sum_in_place
@@ -53,6 +58,8 @@ def cpu_revisions_for(live: list[Instruction]) -> list[Revision]:
     """With those that suit only the CPU, whose kernels for these ops take an element at a time."""
     revisions = revisions_for(live)
     kernels = [x for x in live if type(x.op) in _SLOW_KERNELS]
+    if not kernels:
+        return revisions
     if any(map(gathers_many_elements, kernels)):
         from hlite.passes.revisions.lookups import look_up_elements
 
