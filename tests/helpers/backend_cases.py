@@ -222,6 +222,9 @@ def debug_nans_reports_the_line_the_iteration_and_the_operand():
                 with pytest.raises(FloatingPointError, match=report) as raised:
                     function(jnp.float32(2.5))
             assert str(raised.value).count("NaN made by") == 1
+            assert "nans.py" not in str(raised.value)
+    (equation,) = jax.make_jaxpr(lambda x: jitted(x))(X).eqns
+    assert "backend_cases.py" in jax.extend.source_info_util.summarize(equation.source_info)
     with jax.debug_infs(), pytest.raises(FloatingPointError, match="Infinity made by %exp"):
         jax.jit(lambda x: jnp.exp(50 * x) + 1)(X)
 

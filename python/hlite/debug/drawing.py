@@ -246,8 +246,7 @@ def _lines(instruction: Instruction) -> list[str]:
     if isinstance(shown, ops.Constant):  # JAX shares those among lines.
         return lines
     source = stacks.blaming_the_user("", instruction.source.stack)
-    inner = stacks.library_frame(source)
-    code = f"in {stacks.package_of(inner)}'s {inner.function}" if inner else stacks.code_at(source)
+    code = stacks.library_function(source) or stacks.code_at(source)
     return [*lines, *filter(None, [stacks.short_line(source), code.partition("  #")[0]])]
 
 

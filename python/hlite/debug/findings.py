@@ -10,10 +10,10 @@ from hlite.debug.numbers import Summary
 from hlite.debug.sites import Site
 from hlite.ir import Instruction, Source, ops
 from hlite.ir.metadata import Frame
-from hlite.ir.names import some_of
 from hlite.support.errors import Error
 
 _MOST_CALLERS = 6
+_MOST_RESULTS = 3
 _LONGEST_FAILURE = 200
 
 
@@ -65,9 +65,14 @@ class Finding(Reported):
                 yield "inside", f"{caller.opcode} %{caller.name}{_in_brackets(caller.source)}{when}"
         among = f", one of {self.count:,}" if self.count > 1 else ""
         yield "element", f"{list(self.index)} = {number(self.value)}{among}"
-        for (operand, value), maker in zip(self.operands, self.makers):
-            yield "operand", f"%{operand.name} {_described(value)}{self._made(operand, maker)}"
-        yield "reaches", some_of(self.result_names) or "no result"
+        operands = (
+            ("operand", f"%{operand.name} {_described(value)}{self._made(operand, maker)}")
+            for (operand, value), maker in zip(self.operands, self.makers)
+        )
+        yield from dict.fromkeys(operands)
+        others = len(self.result_names) - _MOST_RESULTS
+        reached = ", ".join(self.result_names[:_MOST_RESULTS]) or "no result"
+        yield "reaches", reached + f" and {others:,} more" * (others > 0)
 
     def _made(self, operand: Instruction, maker: Site | None) -> str:
         if maker is None:
@@ -107,7 +112,7 @@ def _whereabouts(source: Source) -> Iterator[tuple[str, str]]:
         yield "source", _in_function(frames[0]) + ", in its gradient" * stacks.is_backward(source)
         if code := stacks.code_at(frames[0]):
             yield "", code
-    if inner := stacks.library_frame(source):
+    if (inner := stacks.library_frame(source)) and not stacks.library_path(source.file):
         yield "library", _in_function(inner)
     for position, frame in enumerate(frames[1 : 1 + _MOST_CALLERS]):
         yield "" if position else "called by", _in_function(frame)
@@ -123,9 +128,9 @@ def _in_function(frame: Frame) -> str:
 
 
 def _in_brackets(source: Source) -> str:
-    inner = stacks.library_frame(source)
-    within = f", in {stacks.package_of(inner)}'s {inner.function}" if inner else ""
-    return f" ({stacks.short_line(source)}{within})" if source.file else ""
+    own = "" if stacks.library_path(source.file) else stacks.short_line(source)
+    place = ", ".join(filter(None, (own, stacks.library_function(source))))
+    return f" ({place})" if place else ""
 
 
 def _described(value: complex | Summary) -> str:

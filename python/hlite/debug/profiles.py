@@ -188,7 +188,7 @@ class Profile(Reported):
 def _call_path(source: Source) -> list[Frame | str]:
     path: list[Frame | str] = [*reversed(stacks.user_frames(source))]
     if inner := stacks.library_frame(source):
-        path.append(f"({stacks.package_of(inner)}) {inner.function}")
+        path.append(f"({stacks.package_of(inner)}) {inner.function or stacks.short_line(inner)}")
     return path or [_NO_LINE]
 
 

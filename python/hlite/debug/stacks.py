@@ -34,8 +34,6 @@ def library_path(file: str) -> str | None:
     """The file's path from its package on, or None if it is the user's."""
     if installed := _INSTALLED.match(file):
         return file[installed.end() :].replace("\\", "/")
-    if file.startswith(_PACKAGE_FOLDER):
-        return f"hlite/{file.removeprefix(_PACKAGE_FOLDER)}"
     if PureWindowsPath(file).anchor or os.path.isfile(file):  # Such a path takes either separator.
         return None
     is_installed = os.path.isfile(os.path.join(sysconfig.get_path("purelib"), file))
@@ -45,7 +43,8 @@ def library_path(file: str) -> str | None:
 def blaming_the_user(op_name: str, stack: tuple[Frame, ...]) -> Source:
     """Its line is the user's innermost. Its stack ends at the function that a tool was given."""
     stack = stack[: next((at for at, x in enumerate(stack) if x.file == _TRACER), None)]
-    stack = tuple(frame for frame, _ in groupby(stack))  # JAX repeats the line of a loop.
+    frames = (frame for frame in stack if not frame.file.startswith(_PACKAGE_FOLDER))
+    stack = tuple(frame for frame, _ in groupby(frames))  # JAX repeats the line of a loop.
     own = (frame for frame in stack if library_path(frame.file) is None)
     return source_with_stack(op_name, stack, next(own, None))
 
@@ -63,9 +62,15 @@ def library_frame(source: Source) -> Frame | None:
         if (path := library_path(frame.file)) is None:
             break
         frames.append(frame._replace(file=path, function=frame.function.partition(".<locals>")[0]))
-    else:
-        return None
-    return min(frames, key=lambda frame: package_of(frame) in _PLUMBING, default=None)
+    return min(
+        frames, key=lambda x: (package_of(x) in _PLUMBING, x.function == "<lambda>"), default=None
+    )
+
+
+def library_function(source: Source) -> str:
+    """As a phrase, which is empty for the user's own op."""
+    frame = library_frame(source)
+    return f"in {package_of(frame)}'s {frame.function or short_line(frame)}" if frame else ""
 
 
 def package_of(frame: Frame) -> str:

@@ -1,12 +1,13 @@
 """Adds what `hlite.debug.nan` finds to the error of `jax_debug_nans` and `jax_debug_infs`."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import jax
-from jax._src import api, dispatch, pjit
+from jax._src import api, dispatch, pjit, source_info_util, traceback_util
 
 from hlite.ir.graph import DISPLAYS
 
@@ -18,6 +19,8 @@ _is_watched = ContextVar("is_watched", default=False)
 
 def explain_bad_values() -> None:
     """JAX checks results in two places: after a first call, and in a hook after later ones."""
+    source_info_util.register_exclusion(__file__)  # Or JAX would take our line for the user's.
+    traceback_util.register_exclusion(__file__)
     pjit._run_python_pjit = _explaining(pjit._run_python_pjit, lambda *given: given[-3:])
     hooks: Any = api
     hooks._nan_check_posthook = _explaining(hooks._nan_check_posthook, lambda *given: given[:3])
@@ -37,7 +40,8 @@ def _explaining(checking: Callable[..., Any], call_among: Callable[..., Sequence
         try:
             return checking(*given)
         except FloatingPointError as error:
-            if report := _report(function, args, kwargs, "(inf)" in str(error)):
+            kind = re.search(r"value \((nan|inf)\)", str(error))  # NumPy raises this type too.
+            if kind and (report := _report(function, args, kwargs, kind[1] == "inf")):
                 error.args = (f"{error}\n\n{report}",)
             raise
         finally:

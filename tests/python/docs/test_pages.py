@@ -19,7 +19,7 @@ def name_of(page):
 # tests/python/cuda has the other.
 @pytest.mark.parametrize(
     "page",
-    [x for x in PAGES if blocks_of(x.read_text()) and x.name not in ("cuda.md", "debugging.md")],
+    [x for x in PAGES if blocks_of(x.read_text()) and x.name != "cuda.md"],
     ids=name_of,
 )
 def test_examples_run(page, folder):
