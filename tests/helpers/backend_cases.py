@@ -22,10 +22,12 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
+from jax._src.compiler import get_compile_options
 from jax.experimental import checkify, io_callback, serialize_executable
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
+from jaxlib.xla_client import DeviceList
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hlite
@@ -113,6 +115,27 @@ def every_type_goes_in_and_out():
             result = jax.jit(jnp.transpose)(values)
             assert result.dtype == values.dtype
             assert np.asarray(result).tobytes() == values.T.tobytes()
+
+
+@case
+def jaxlib_knows_a_program_as_if_it_had_compiled_it():
+    """Given a module itself, jaxlib reads the types and the donations from that."""
+    narrow = "int2 uint2 int4 uint4 float4_e2m1fn float8_e3m4 float8_e4m3 float8_e4m3fn"
+    narrow += " float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu"
+    names = [*narrow.split(), "bfloat16", "bool", "int8", "uint16", "float16", "complex64"]
+    types = [getattr(jnp, name) for name in names]
+
+    def function(x, y):
+        return x + 1, y.sum(), jax.lax.create_token(), [jnp.zeros((0, 300), each) for each in types]
+
+    for x in jnp.array(GRID), placed(GRID, "x", "y"):
+        lowered = jax.jit(function, donate_argnums=0).lower(x, X)
+        handed = lowered.compile().runtime_executable()
+        client, devices = handed.client, handed.local_devices()
+        options = get_compile_options(1, len(devices), np.array([[each.id for each in devices]]))
+        compiled = client.compile_and_load(lowered.compiler_ir(), DeviceList((*devices,)), options)
+        ours, own = [client.serialize_executable(each) for each in (handed, compiled)]
+        assert ours.partition(b'["hlite')[0] == own.partition(b'["hlite')[0]
 
 
 @case

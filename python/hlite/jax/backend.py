@@ -10,7 +10,7 @@ import jax
 from jax._src import compiler, distributed, xla_bridge
 from jaxlib import xla_client
 
-from hlite.jax import hooks
+from hlite.jax import handover, hooks
 from hlite.jax.adjustments import adjust_jax
 from hlite.jax.programs import program_for
 from hlite.jax.versions import serving_this_jax
@@ -95,7 +95,6 @@ def _compiling_first(compile_and_load: Callable[..., Any]) -> Callable[..., Any]
             if "custom_calls" in (error.fix or ""):
                 error.fix = _FOREIGN_TARGET_FIX
             raise jax.errors.JaxRuntimeError(f"{hooks.status_of(error)[1]}: {error}") from None
-        with hooks.stand_in(program, module) as stand_in:
-            return backend.compile_and_load(stand_in, executable_devices, options)
+        return handover.load(backend, program, executable_devices)
 
     return compile

@@ -1,20 +1,17 @@
 """What the plugin calls, from any thread. See cpp/bindings/pjrt.cpp."""
 
-import itertools
 import re
 import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from jax.interpreters.mlir import ir, make_ir_context
+from jax.interpreters.mlir import make_ir_context
 from jaxlib import xla_client
 from jaxlib.mlir.dialects import stablehlo
 
+from hlite.jax import handover, programs
 from hlite.jax.callbacks import CallbackError
-from hlite.jax.placements import main_of
-from hlite.jax.programs import Program, deserialize, program_for
+from hlite.jax.programs import Program, program_for
 from hlite.support.errors import (
     ArgumentError,
     Error,
@@ -24,11 +21,7 @@ from hlite.support.errors import (
     UnsupportedError,
 )
 
-__all__ = ["compile", "describe", "deserialize", "is_interruption", "stand_in", "status_of"]
-
-_TICKET = re.compile(rb"hlite_ticket_(\d+)_")
-_tickets = itertools.count()
-_waiting: dict[int, Program] = {}
+__all__ = ["compile", "describe", "deserialize", "is_interruption", "status_of"]
 
 _STATUSES = {
     (ArgumentError, ParseError, ShapeError): (3, "INVALID_ARGUMENT"),
@@ -37,35 +30,12 @@ _STATUSES = {
 }
 
 
-@contextmanager
-def stand_in(program: Program, mlir: Any) -> Iterator[Any]:
-    """An empty module with the signature of `mlir`, which `compile` answers with `program`.
-
-    jaxlib would copy and serialize the real one, and expand special functions on the way.
-    """
-    types = main_of(mlir).attributes["function_type"].value
-    arguments = ", ".join(
-        f"%{index}: {each}" + " {jax.buffer_donor = true}" * (index in program.donated)
-        for index, each in enumerate(types.inputs)
-    )
-    results, body = ", ".join(map(str, types.results)), "return"
-    if count := len(types.results):
-        names = ", ".join(f"%r#{index}" for index in range(count))
-        call = f"%r:{count} = stablehlo.custom_call @x() : () -> ({results})"
-        body = f"{call} return {names} : {results}"
-    ticket = next(_tickets)
-    _waiting[ticket] = program
-    try:
-        main = f"func.func @main({arguments}) -> ({results}) {{ {body} }}"
-        yield ir.Module.parse(f"module @hlite_ticket_{ticket}_ {{ {main} }}", mlir.context)
-    finally:
-        del _waiting[ticket]
+def deserialize(serialized: bytes) -> Program:
+    return handover.waiting(serialized) or programs.deserialize(serialized)
 
 
 def compile(code: bytes, serialized_options: bytes) -> Program:
-    """`code` is MLIR bytecode: a stand-in, or a module that was given straight to the client."""
-    if (ticket := _TICKET.search(code)) and (program := _waiting.get(int(ticket[1]))):
-        return program
+    """`code` is the MLIR bytecode of a module that was given straight to the client."""
     options = xla_client.CompileOptions.ParseFromString(serialized_options)
     mlir = stablehlo.deserialize_portable_artifact(make_ir_context(), code)
     return program_for(mlir, _device_ids(options), ())

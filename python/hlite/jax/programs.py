@@ -27,7 +27,10 @@ _FORMAT = "hlite.jax.Program 1"
 
 
 class Program:
-    """`executable` is the core's. `parameters` and `results` have a `Placement` for each array."""
+    """`executable` is the core's. `parameters` and `results` have a `Placement` for each array.
+
+    Those are for the core. `declared` and the shapes are as JAX knows them.
+    """
 
     @within_memory()
     def __init__(
@@ -40,13 +43,15 @@ class Program:
         self.fingerprint = f"{hash(text):x}"
         self.device_ids = device_ids
         self.device_assignment = _device_assignment(device_ids)
-        signature = read_signature(mlir, text, len(device_ids))
+        self.declared = signature = read_signature(mlir, text, len(device_ids))
         self.parameters, self.results = signature.parameters, signature.results
 
         def settings_for(module: Module) -> Settings:
             if module.replica_count > 1:
                 raise UnsupportedError("the backend runs partitions, but not replicas")
             self.name, self.donated = module.name, signature.donated(module)
+            self.parameter_shapes = module.entry.parameter_shapes
+            self.result_shapes = module.entry.root.shape.leaves()
             return make_settings(module, True, "cpu", None, None, self.donated, None)
 
         def keep_copies(module: Module) -> Module:
