@@ -14,6 +14,9 @@ COLLECTIVES = "hlite.collectives"
 ON_CPU = "hlite.on_cpu"
 """The same for an op that has a kernel on the CPU alone, in a program for another device."""
 
+# How the targets start that JAX lowers linear algebra to for a GPU.
+_GPU_LIBRARIES = "cusolver_", "cusparse_", "hipsolver_", "hipsparse_"
+
 
 def host_function(instruction: Instruction, handlers: Mapping[str, Handler]) -> Callable[..., None]:
     """A function of the flattened operands and results, which fills the results."""
@@ -38,8 +41,9 @@ def _find_handler(instruction: Instruction, handlers: Mapping[str, Handler]) -> 
             fix="remove the callback, or use jax.ffi.ffi_call with a target in custom_calls",
             place=f"%{instruction.name}",
         )
+    fix = f"pass custom_calls={{{op.target!r}: f}} to run it as f(instruction, *arrays)"
+    if op.target.startswith(_GPU_LIBRARIES):
+        fix = 'export with hlite.jax.export or platforms=["cpu"], even to run it on device="cuda"'
     raise UnsupportedError(
-        f"no handler for the custom call {op.target!r}",
-        fix=f"pass custom_calls={{{op.target!r}: f}} to run it as f(instruction, *arrays)",
-        place=f"%{instruction.name}",
+        f"no handler for the custom call {op.target!r}", fix=fix, place=f"%{instruction.name}"
     )

@@ -114,8 +114,8 @@ def test_what_cannot_run_is_refused_by_name():
     calling = jax.jit(lambda x: jax.pure_callback(np.sin, x, x)).lower(W).as_text()
     with pytest.raises(hlite.UnsupportedError, match="calls back into the Python process"):
         hlite.compile(hlite.parse(calling), device="cuda")
-    solving = traced(lambda b, x: b.custom_call("cusolver_getrf_ffi", [x], x.shape), W)
-    with pytest.raises(hlite.UnsupportedError, match="cusolver_getrf_ffi"):
-        hlite.compile(solving, device="cuda")
+    solving = jax.export.export(jax.jit(jnp.linalg.inv), platforms=["cuda"])(W[:4, :4])
+    with pytest.raises(hlite.UnsupportedError, match=r"cusolver_getrf.*\nfix: export with"):
+        hlite.compile(hlite.parse(solving.mlir_module()), device="cuda")
     with pytest.raises(hlite.UnsupportedError, match="replicas run only on the CPU"):
         hlite.run_replicas(traced(lambda b, x: b.all_reduce(x, b.add), W), [[W]] * 2, device="cuda")
