@@ -131,6 +131,20 @@ def fits(precision: int) -> dict[str, Fit]:
         "kAtan": odd(mp.atan, "atan", 0.5),
         "kSinh": odd(mp.sinh, "sinh", 1),
         "kTanh": odd(mp.tanh, "tanh", 0.625),
+        "kCoth": Fit(
+            "x coth(x) = 1 + x^2 P(x^2) for |x| <= 0.174",
+            lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z,
+            lambda z: z,
+            (0, 0.174**2),
+            precisions=(SINGLE,),
+        ),
+        "kErfExponent": Fit(
+            "-log(1 - erf(x)) = x + x P(x) for 0 <= x <= 4",
+            lambda x: -mp.log(mp.erfc(x)) / x - 1,
+            lambda x: x * (mp.erfc(x) + mpf(2) ** -SINGLE) / mp.erf(x),
+            (0, 4),
+            precisions=(SINGLE,),
+        ),
         "kErf": Fit(
             "erf(x) = x + x P(x^2) for |x| <= 1",
             lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
@@ -169,13 +183,20 @@ def fits(precision: int) -> dict[str, Fit]:
     }
 
 
+def nodes_in(low: float, high: float) -> list[mpf]:
+    return [low + (high - low) * mp.sin(mp.pi * (k + 0.5) / NODES / 2) ** 2 for k in range(NODES)]
+
+
 def solve(fit: Fit, powers: range, precision: int) -> tuple[list[mpf], mpf]:
     """The coefficients of the given powers, and the worst error in the units of the tolerance."""
-    low, high = fit.interval
-    nodes = [low + (high - low) * mp.sin(mp.pi * (k + 0.5) / NODES / 2) ** 2 for k in range(NODES)]
+    nodes = nodes_in(*fit.interval)
     weights = [fit.weight(x) for x in nodes]
-    residual = [w * fit.target(x) for x, w in zip(nodes, weights)]
     columns = [[w * x**power for x, w in zip(nodes, weights)] for power in powers]
+    return combine(columns, [w * fit.target(x) for x, w in zip(nodes, weights)], precision)
+
+
+def combine(columns: list[list[mpf]], residual: list[mpf], precision: int) -> tuple[list[mpf], mpf]:
+    """The multiples of `columns` whose sum is nearest to `residual`, and the worst error."""
     gram = mp.matrix([[mp.fdot(a, b) for b in columns] for a in columns])
     coefficients = []
     for done, column in enumerate(columns):
@@ -191,6 +212,23 @@ def shortest(fit: Fit, precision: int) -> list[mpf]:
         if error <= fit.tolerance:
             return coefficients
     raise SystemExit(f"no polynomial is close enough for {fit.meaning}")
+
+
+def erfc_ratio() -> tuple[list[mpf], list[mpf]]:
+    """A cubic over a quartic. Each round fits P - ratio Q, with weights from the last round's Q."""
+    root_pi = 2 * rounded(mp.sqrt(mp.pi) / 2, SINGLE)
+    nodes = [2 * u / (1 - u) for u in nodes_in(0, 10.1 / 12.1)]
+    scaled = [mp.erfc(z) * mp.exp(z * z) for z in nodes]
+    ratios = [root_pi - (1 / each - 1) / z for z, each in zip(nodes, scaled)]
+    below = [mpf(1)]
+    for _ in range(8):
+        weights = [z * each / mp.polyval(below[::-1], z) for z, each in zip(nodes, scaled)]
+        rows = list(zip(nodes, weights, ratios))
+        columns = [[-w * ratio * z**power for z, w, ratio in rows] for power in range(4)]
+        columns += [[w * z**power for z, w, _ in rows] for power in range(4)]
+        found, _ = combine(columns, [w * ratio * z**4 for z, w, ratio in rows], SINGLE)
+        below = [*found[:4], mpf(1)]
+    return found[4:], below
 
 
 def piece(function: Callable, low: mpf, high: mpf) -> list[mpf]:
@@ -238,6 +276,7 @@ def parts(value: mpf, *widths: int, rounding: str = "n") -> list[mpf]:
 
 def tables(precision: int) -> dict[str, tuple[str, list[mpf]]]:
     exponent_bits = 8 if precision == SINGLE else 11
+    above, below = erfc_ratio() if precision == SINGLE else ([], [])
     return {
         "kLn2": (
             "log(2) in two positive parts. The first times any exponent is exact",
@@ -254,6 +293,11 @@ def tables(precision: int) -> dict[str, tuple[str, list[mpf]]]:
             parts(mp.sqrt(mp.pi) / 2, precision, precision),
         ),
         "kThird": ("1 / 3 in two parts", parts(mpf(1) / 3, precision, precision)),
+        "kErfcNumerator": (
+            "erfc(z) e^(z^2) = 1 / (1 + z (sqrt(pi) - P(z) / Q(z))) for 0 <= z <= 10.1",
+            above,
+        ),
+        "kErfcDenominator": ("The Q of that", below),
     } | {
         name: (fit.meaning, shortest(fit, precision) if precision in fit.precisions else [])
         for name, fit in fits(precision).items()

@@ -54,6 +54,14 @@ inline constexpr auto kThird =
     for_type<T>(std::array{3.33333343e-01f, -9.93410776e-09f},
                 std::array{3.3333333333333331e-01, 1.8503717077085941e-17});
 
+// erfc(z) e^(z^2) = 1 / (1 + z (sqrt(pi) - P(z) / Q(z))) for 0 <= z <= 10.1.
+inline constexpr auto kErfcNumerator =
+    std::array{1.68227139e+01f, 1.45564098e+01f, 5.78158092e+00f, 9.99868929e-01f};
+
+// The Q of that.
+inline constexpr auto kErfcDenominator =
+    std::array{2.61192360e+01f, 3.36805344e+01f, 2.05189896e+01f, 6.66358948e+00f, 1.00000000e+00f};
+
 // e^x = 1 + x + x^2 P(x) for |x| <= 0.348.
 template <class T>
 inline constexpr auto kExp = for_type<T>(
@@ -156,6 +164,14 @@ inline constexpr auto kTanh =
                            2.1869487547273025e-02, -8.8632206663508458e-03, 3.5919867202641449e-03,
                            -1.4549473486377979e-03, 5.8628165384983508e-04, -2.2849853254458088e-04,
                            7.7074376229156066e-05, -1.6040317874331135e-05});
+
+// x coth(x) = 1 + x^2 P(x^2) for |x| <= 0.174.
+inline constexpr auto kCoth = std::array{3.33332479e-01f, -2.21324638e-02f};
+
+// -log(1 - erf(x)) = x + x P(x) for 0 <= x <= 4.
+inline constexpr auto kErfExponent = std::array{
+    1.28379166e-01f, 6.36619568e-01f,  1.02776237e-01f, -1.91474203e-02f, -1.70365354e-04f,
+    1.67653069e-03f, -6.37777615e-04f, 1.18952172e-04f, -9.39441270e-06f};
 
 // erf(x) = x + x P(x^2) for |x| <= 1.
 template <class T>

@@ -12,28 +12,46 @@ namespace hlite::math {
 template <class V>
 inline constexpr ElementOf<V> kExpLimit = by_width<V>(104, 746);
 
+// The whole number n that is nearest to x * factor, and 2^n if that is a normal number.
+template <class V>
+struct NearestPower {
+  HLITE_INLINE NearestPower(V x, double factor, int more = 0) {
+    const ElementOf<V> rounder = kRounder<V> + kExponentBias<V> + more;
+    const V biased = madd(x, factor, rounder);
+    n = biased - rounder;
+    power = (V)((Unsigned<V>)biased << kMantissaBits<V>);
+  }
+
+  V n, power;  // With `more`, the power is 2^(n + more).
+};
+
 template <class V>
 HLITE_INLINE V nearest_multiple_of_ln2(V x) {
-  return madd(x, std::numbers::log2e, kRounder<V>) - kRounder<V>;
+  return NearestPower(x, std::numbers::log2e).n;
 }
 
 // e^x is a normal number between minus this and this.
 template <class V>
 inline constexpr ElementOf<V> kNormalExpLimit = by_width<V>(86, 707);
 
-// e^x / 2^n, where n is x's nearest multiple of ln 2.
+// e^r - 1 for a remainder r after multiples of ln 2, with an error that is small beside one.
 template <class V>
-HLITE_INLINE V exp_mantissa(V x, V n) {
+HLITE_INLINE V growth_by(V r) {
+  return madd(r * r, polynomial(r, kExp<ElementOf<V>>), r);
+}
+
+// e^x / 2^n - 1, where n is x's nearest multiple of ln 2.
+template <class V>
+HLITE_INLINE V exp_fraction(V x, V n) {
   using T = ElementOf<V>;
-  const V r = madd(n, -kLn2<T>[1], madd(n, -kLn2<T>[0], x));
-  return madd(r * r, polynomial(r, kExp<T>), r) + 1;
+  return growth_by(madd(n, -kLn2<T>[1], madd(n, -kLn2<T>[0], x)));
 }
 
 // e^x for |x| up to kExpLimit.
 template <class V>
 HLITE_INLINE V exp_in_range(V x) {
   const V n = nearest_multiple_of_ln2(x);
-  return scale(exp_mantissa(x, n), n);
+  return scale(exp_fraction(x, n) + 1, n);
 }
 
 // The same bits in fewer steps, for NaN and for |x| up to kNormalExpLimit.
@@ -42,8 +60,9 @@ HLITE_INLINE V normal_exp(V x) {
 #if defined(__AVX512F__)
   return exp_in_range(x);
 #else
-  const V n = nearest_multiple_of_ln2(x);
-  return exp_mantissa(x, n) * power_of_two(n);
+  const auto [n, power] = NearestPower(x, std::numbers::log2e);
+  const V fraction = exp_fraction(x, n);
+  return kHasFma ? madd(fraction, power, power) : (fraction + 1) * power;
 #endif
 }
 
@@ -121,6 +140,15 @@ HLITE_INLINE V logistic(V x) {
   return madd(madd(-estimate, small, numerator - estimate), inverse, estimate);
 }
 
+// Like `polynomial`, in fewer steps, each of which waits for the one before.
+template <class V, class Coefficient, size_t kCount>
+HLITE_INLINE V horner(V x, const std::array<Coefficient, kCount>& coefficients) {
+  V sum = lanes<V>(coefficients.back());
+#pragma GCC unroll 16
+  for (size_t left = kCount - 1; left > 0; --left) sum = madd(sum, x, coefficients[left - 1]);
+  return sum;
+}
+
 // x + x^3 P(x^2)
 template <class V>
 HLITE_INLINE V odd_series(V x, const auto& coefficients) {
@@ -141,11 +169,24 @@ HLITE_INLINE V piecewise(V x, const Pieces& pieces) {
 }
 #endif
 
+// tanh(c + r) = t + (1 - t^2) / (coth(r) + t), where t = tanh(c). For c = n ln(2) / 2, that is
+// (2^n - 1) / (2^n + 1).
+template <class V>
+HLITE_INLINE V tanh_by_addition(V x) {
+  const V bounded = at_least(at_most(x, 10), -10);
+  const auto [n, power] = NearestPower(bounded, 2 * std::numbers::log2e);
+  const V r = madd(n, -std::numbers::ln2 / 2, bounded);
+  const V t = (1 - power) / (-1 - power);  // Its zero is -0, which keeps the sign of either zero.
+  const V divisor = madd(r, madd(r, polynomial(r * r, kCoth), t), 1);
+  return madd(madd(-t, t, 1), r / divisor, t);
+}
+
 template <class V>
 HLITE_INLINE V tanh(V x) {
 #if defined(__AVX512F__)
   if constexpr (kSingle<V>) return piecewise(x, kTanhPieces);
 #endif
+  if constexpr (kSingle<V> && kHasFma) return tanh_by_addition(x);
   const V magnitude = at_most(abs(x), 20);
   const V near_one = 1 - 2 / (normal_exp(magnitude + magnitude) + 1);
   const V near_zero = odd_series(magnitude, kTanh<ElementOf<V>>);
@@ -179,6 +220,12 @@ HLITE_INLINE V erf(V x) {
 #endif
   using T = ElementOf<V>;
   const V magnitude = at_most(abs(x), by_width<V>(4, 6));
+  if constexpr (kSingle<V> && kHasFma) {
+    // 1 - e^-y, for the y that gives erfc.
+    const V y = madd(magnitude, horner(magnitude, kErfExponent), magnitude);
+    const auto [n, power] = NearestPower(y, -std::numbers::log2e);
+    return flip_sign(madd(growth_by(madd(n, -std::numbers::ln2, -y)), -power, 1 - power), x);
+  }
   const V near_zero = madd(magnitude, polynomial(magnitude * magnitude, kErf<T>), magnitude);
   const V near_one = 1 - normal_exp(polynomial(magnitude - 1, kLogErfc<T>));
   return flip_sign(magnitude < 1 ? near_zero : near_one, x);
