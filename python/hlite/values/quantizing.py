@@ -12,6 +12,10 @@ _ELEMENTS_AT_ONCE = 1 << 16  # So that the work stays in the cache.
 # bits it pays to try several.
 _LARGEST_CODES = {8: (-127.0,), 4: (-8.0, -7.0, -7.5, -8.5)}
 
+# Here f16 holds a scale with at least the eight bits of bf16. It is preferred because NumPy has
+# it, while importing ml_dtypes can take longer than compiling a model.
+_LEAST_IN_F16, _MOST_IN_F16 = 2.0**-17, 2.0**15
+
 
 class Quantized(NamedTuple):
     """The codes and the scales, and the relative root mean square of the error."""
@@ -25,15 +29,19 @@ def quantize(weights: np.ndarray, axis: int, bits: int) -> Quantized | None:
     before, after = weights.shape[:axis], weights.shape[axis + 1 :]
     blocks = weights.reshape(prod(before), weights.shape[axis], prod(after))
     codes = np.empty(blocks.shape, np.int8)
-    scales = np.empty((len(blocks), 1, blocks.shape[2]), BF16.numpy)
-    error = total = 0.0
     step = max(1, _ELEMENTS_AT_ONCE // blocks[0].size)
+    parts = [slice(first, first + step) for first in range(0, len(blocks), step)]
+
+    def exact_part(own: slice) -> np.ndarray:
+        return np.ascontiguousarray(blocks[own].transpose(1, 0, 2), np.float32)
+
+    error = total = 0.0
     with np.errstate(all="ignore"):
-        for first in range(0, len(blocks), step):
-            own = slice(first, first + step)
-            exact = np.ascontiguousarray(blocks[own].transpose(1, 0, 2), np.float32)
-            found, scale = _nearest(exact, bits)
-            codes[own], scales[own, 0] = found.transpose(1, 0, 2), scale
+        scales = _narrowed(np.concatenate([_best_scales(exact_part(own), bits) for own in parts]))
+        for own in parts:
+            exact, scale = exact_part(own), scales[own].astype(np.float32)
+            found = _codes(np.divide(exact, scale, np.zeros_like(exact), where=scale != 0), bits)
+            codes[own] = found.transpose(1, 0, 2)
             rounded = (found * scale).astype(weights.dtype)
             error += np.square(rounded - exact, dtype=np.float64).sum()
             total += np.square(exact, dtype=np.float64).sum()
@@ -47,7 +55,13 @@ def quantize(weights: np.ndarray, axis: int, bits: int) -> Quantized | None:
     return Quantized([stored, scales.reshape(*before, 1, *after)], relative)
 
 
-def _nearest(weights: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
+def _narrowed(scales: np.ndarray) -> np.ndarray:
+    sizes = np.abs(scales[scales != 0])
+    suit_f16 = np.all((sizes >= _LEAST_IN_F16) & (sizes <= _MOST_IN_F16))
+    return scales.astype(np.float16 if suit_f16 else BF16.numpy)
+
+
+def _best_scales(weights: np.ndarray, bits: int) -> np.ndarray:
     """For blocks along the first axis. Each scale is the least-squares one, of the best trial."""
     low, high = weights.min(0), weights.max(0)
     largest = np.where(-low > high, low, high)
@@ -59,9 +73,7 @@ def _nearest(weights: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
         is_better = product * product / square > best_fit
         best_fit = np.where(is_better, product * product / square, best_fit)
         ratio = np.where(is_better, product / square, ratio)
-    scale = (largest * ratio).astype(BF16.numpy).astype(np.float32)
-    quotients = np.divide(weights, scale, out=np.zeros_like(weights), where=scale != 0)
-    return _codes(quotients, bits), scale
+    return largest * ratio
 
 
 def _codes(values: np.ndarray, bits: int) -> np.ndarray:

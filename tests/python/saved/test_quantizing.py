@@ -1,6 +1,8 @@
 """`bind(quantize=...)`: which weights it takes, how they are stored, and the error it reports."""
 
 import json
+import subprocess
+import sys
 
 import jax.numpy as jnp
 import ml_dtypes
@@ -115,6 +117,24 @@ def test_weights_of_any_magnitude(scale):
     w, x = scale * RANDOM.standard_normal((128, 64), np.float32), np.eye(128, dtype=np.float32)
     run = hlite.compile(hlite.parse(hlite.jax.export(jnp.dot, x, w))).bind({1: w}, quantize="int8")
     assert run.quantization and np.abs(run(x) - w).max() <= 0.05 * scale
+
+
+def test_a_small_column_keeps_its_precision():
+    w, x = RANDOM.standard_normal((128, 64), np.float32), np.eye(128, dtype=np.float32)
+    w[:, 5] *= 1e-6
+    run = hlite.compile(hlite.parse(hlite.jax.export(jnp.dot, x, w))).bind({1: w}, quantize="int8")
+    assert relative_error(run(x)[:, 5], w[:, 5]) < 1.3 * MOST_ERROR["int8"]
+
+
+def test_a_quantized_file_runs_without_the_slow_import_of_ml_dtypes(tmp_path):
+    run = hlite.compile(hlite.parse(shipped_model.text())).bind(WEIGHTS, quantize="int4")
+    run.save(tmp_path / "m.hlite")
+    np.savez(tmp_path / "given.npz", *arguments(3))
+    script = (
+        "import sys, numpy, hlite; hlite.open('m.hlite')(*numpy.load('given.npz').values()); "
+        "assert 'ml_dtypes' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_what_is_left_as_it_is():
