@@ -37,4 +37,18 @@ struct Chain {
   }
 };
 
+// Like `Chain`, for small images, which it takes whole and a few channels at a time.
+struct SlabChain {
+  View out;
+  View input;
+  std::optional<Layer> pointwise;
+  Layer depthwise;
+
+  static constexpr const char* kName = "SlabChain";
+  static SlabChain read(PlanReader& reader) {
+    return {reader.separate(), reader.view(), reader.optional([&] { return Layer::read(reader); }),
+            Layer::read(reader)};
+  }
+};
+
 }  // namespace hlite::plan

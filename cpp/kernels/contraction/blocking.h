@@ -30,7 +30,7 @@ inline constexpr Blocking kBlocking{{8, 8, 8, 6}, 2048, 256 << 10};
 #elif HLITE_VECTOR_BYTES == 64
 inline constexpr Blocking kBlocking{{8, 8, 8, 6}, 4096, 384 << 10};
 #elif HLITE_VECTOR_BYTES == 32
-inline constexpr Blocking kBlocking{{8, 6, 3, 2}, 2048, 192 << 10};
+inline constexpr Blocking kBlocking{{8, 6, 4, 2}, 2048, 192 << 10};
 #else
 inline constexpr Blocking kBlocking{{8, 5, 3, 2}, 2048, 128 << 10};
 #endif

@@ -8,6 +8,7 @@
 #include "kernels/contraction/epilogue.h"
 #include "kernels/contraction/finish_tile.h"
 #include "kernels/contraction/method.h"
+#include "kernels/contraction/sliding.h"
 
 namespace hlite {
 namespace {
@@ -17,21 +18,21 @@ using V = Vec<float>;
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = kVectorBytes == 32 ? 2 : kBlocking.tile_rows[3] >= kTileRows ? 4 : 2;
 constexpr int64_t kTileChannels = kTileVectors * kLanes<float>;
-constexpr int64_t kGroupRows = 8 * kTileRows;
+constexpr int64_t kGroupRows = 20 * kTileRows;
 constexpr int64_t kDeepestBlock = 128;
 constexpr int64_t kTaskElements = 8192, kWidestTask = 2048;
 constexpr int64_t kFewRows = 127, kLeastDividedChannels = 256;
 
 // As a microkernel does, but lhs too has a value for each column, and rhs has a table of offsets.
 template <int kRows, int kVectors>
-HLITE_INLINE void multiply_tile(const TileRow& tiles, const int64_t* rhs_depth, int64_t column,
-                                int64_t lanes) {
+HLITE_INLINE void multiply_tile(const TileRow& tiles, const int64_t* rhs_depth, int64_t first_row,
+                                int64_t column, int64_t lanes) {
   V sums[kRows][kVectors];
   clear_tile(sums);
-  prefetch_tile<true, kRows, kVectors>(tiles, column * sizeof(float));
+  prefetch_tile<true, kRows, kVectors>(tiles, first_row, column * sizeof(float));
   const std::byte* lhs[kRows];
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[row];
+  for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[first_row + row];
   const std::byte* rhs = tiles.rhs + column * sizeof(float);
   int64_t step = 0;
   do {
@@ -46,17 +47,28 @@ HLITE_INLINE void multiply_tile(const TileRow& tiles, const int64_t* rhs_depth, 
       }
     }
   } while (++step != tiles.depth);
-  finish_tile<true>(tiles, column, sums);
+  finish_tile<true>(tiles, first_row, column, lanes, sums);
 }
 
 template <int kRows>
-void multiply_tiles(const TileRow& tiles, const int64_t* rhs_depth) {
+void multiply_tiles(const TileRow& tiles, const int64_t* rhs_depth, int64_t row) {
   int64_t column = 0;
   for (; column + kTileChannels <= tiles.columns; column += kTileChannels) {
-    multiply_tile<kRows, kTileVectors>(tiles, rhs_depth, column, kLanes<float>);
+    multiply_tile<kRows, kTileVectors>(tiles, rhs_depth, row, column, kLanes<float>);
   }
   for (; column < tiles.columns; column += kLanes<float>) {
-    multiply_tile<kRows, 1>(tiles, rhs_depth, column, tiles.columns - column);
+    multiply_tile<kRows, 1>(tiles, rhs_depth, row, column, tiles.columns - column);
+  }
+}
+
+void multiply_apart(const TileRow& tiles, const int64_t* rhs_depth, Range rows) {
+  for (int64_t height; rows.size() > 0; rows.begin += height) {
+    const int64_t left = rows.size();
+    height = left == 8 ? 4 : left >= kTileRows ? kTileRows : left >= 4 ? 4 : left >= 2 ? 2 : 1;
+    (height == kTileRows ? multiply_tiles<kTileRows>
+     : height == 4       ? multiply_tiles<4>
+     : height == 2       ? multiply_tiles<2>
+                         : multiply_tiles<1>)(tiles, rhs_depth, rows.begin);
   }
 }
 
@@ -70,7 +82,7 @@ class Depthwise : public Method {
  private:
   int64_t channels_, rows_, block_channels_, part_rows_, blocks_, parts_;
   Walk out_batch_, lhs_batch_, rhs_batch_, out_rows_, lhs_rows_, lhs_depth_, rhs_depth_;
-  int64_t row_spacing_;
+  int64_t row_spacing_, taps_ = 0;
 };
 
 Depthwise::Depthwise(const Problem& problem)
@@ -91,9 +103,13 @@ Depthwise::Depthwise(const Problem& problem)
   const int64_t blocks = round_up(ceil_div(channels_, kWidestTask), is_small ? 2 : 1);
   block_channels_ = round_up(ceil_div(channels_, blocks), kTileChannels);
   part_rows_ = std::min(kGroupRows, round_up(ceil_div(kTaskElements, block_channels_), kTileRows));
+  if (const int64_t line = lhs_rows_.run_length(); line <= kGroupRows) {
+    part_rows_ = std::max<int64_t>(part_rows_ / line, 1) * line;
+  }
   blocks_ = ceil_div(channels_, block_channels_);
   parts_ = ceil_div(rows_, part_rows_);
   depth_plan = DepthPlan(problem, kDeepestBlock, 2 * kDeepestBlock, cut(1).count);
+  if (depth_plan.block == lhs_depth_.size()) taps_ = lhs_depth_.run_length();
   finishes = true;
   const double vectors = 1.0 * out_batch_.size() * ceil_div(channels_, kLanes<float>);
   cycles = 50 + vectors * (rows_ * 3 + (rows_ + 1) * 0.6 * lhs_depth_.size());
@@ -127,7 +143,7 @@ void Depthwise::run(const Operands& operands, TaskGrid, const Pass& pass, std::b
     const Finisher::Rows sums{tiles.out, tiles.columns, std::span(out_rows, rows), row_spacing_};
     finish_around<kGroupRows>(pass.finisher, sums, [&](const TileStages* stages) {
       tiles.stages = stages;
-      multiply_depthwise(tiles, rhs_depth, rows);
+      multiply_depthwise(tiles, rhs_depth, rows, taps_);
     });
     if (pass.finisher) pass.finisher->run_tail(sums, pass.thread);
   }
@@ -135,17 +151,22 @@ void Depthwise::run(const Operands& operands, TaskGrid, const Pass& pass, std::b
 
 }  // namespace
 
-void multiply_depthwise(TileRow tiles, const int64_t* rhs_depth, int64_t rows) {
-  for (int64_t height; rows > 0; rows -= height) {
-    height = rows == 8 ? 4 : rows >= kTileRows ? kTileRows : rows >= 4 ? 4 : rows >= 2 ? 2 : 1;
-    (height == kTileRows ? multiply_tiles<kTileRows>
-     : height == 4       ? multiply_tiles<4>
-     : height == 2       ? multiply_tiles<2>
-                         : multiply_tiles<1>)(tiles, rhs_depth);
-    tiles.lhs_rows += height;
-    tiles.out_rows += height;
-    tiles.stage_row += height;
+void multiply_depthwise(const TileRow& tiles, const int64_t* rhs_depth, int64_t rows,
+                        int64_t taps) {
+  int64_t done = 0;
+  for (int64_t begin = 0, end; taps > 1 && begin + 1 < rows; begin = end) {
+    const int64_t* const offsets = tiles.lhs_rows;
+    const int64_t step = offsets[begin + 1] - offsets[begin];
+    for (end = begin + 2; end < rows && offsets[end] - offsets[end - 1] == step;) ++end;
+    if (const SlidingKernel slide = sliding_kernel_for(tiles, taps, step, end - begin)) {
+      multiply_apart(tiles, rhs_depth, {done, begin});
+      slide(tiles, rhs_depth, {begin, end});
+      done = end;
+    } else if (end == begin + 2) {
+      --end;  // The second row may start a line.
+    }
   }
+  multiply_apart(tiles, rhs_depth, {done, rows});
 }
 
 std::unique_ptr<Method> plan_depthwise(const Problem& problem) {

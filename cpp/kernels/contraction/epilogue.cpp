@@ -48,7 +48,6 @@ std::unique_ptr<StripProgram> load_tail(plan::Strips record, const View& out) {
 
 // One stage, on a run in which its operand is dense or is one value.
 void apply_to_run(TileStage stage, std::byte* sums, int64_t count) {
-  const TileStages stages{1, {stage}};
   int64_t at = 0;
   const auto apply = [&]<int kVectors>(int64_t last_lanes) __attribute__((always_inline)) {
     V tile[1][kVectors];
@@ -57,13 +56,39 @@ void apply_to_run(TileStage stage, std::byte* sums, int64_t count) {
     for (int i = 0; i < kVectors; ++i)
       tile[0][i] = load_up_to<V>(first + i * sizeof(V), last_lanes);
     const int64_t row_offset = 0;
-    apply_stages(stages, {0, first - sums, &row_offset, last_lanes}, tile);
+    apply_stages(&stage, 1, {0, first - sums, &row_offset, last_lanes}, tile);
 #pragma GCC unroll 4
     for (int i = 0; i < kVectors; ++i) store_up_to(first + i * sizeof(V), tile[0][i], last_lanes);
     at += kVectors * kLanes<float>;
   };
   while (at + 4 * kLanes<float> <= count) apply.operator()<4>(kLanes<float>);
   while (at < count) apply.operator()<1>(count - at);
+}
+
+void note_ending(TileStages& stages) {
+  int leading = stages.count;
+  const auto take_last = [&](StageOperation operation, Form form) {
+    const bool is_there = leading > 0 && stages.each[leading - 1].operation == operation &&
+                          stages.each[leading - 1].form == form;
+    return is_there ? stages.each[--leading].values : nullptr;
+  };
+  const std::byte* const bounds = take_last(StageOperation::clamp, Form::uniform);
+  stages.residual = take_last(StageOperation::add, Form::by_element);
+  stages.bias = take_last(StageOperation::add, Form::by_column);
+  if (bounds == nullptr) {
+    stages.ending = stages.residual ? Ending::bias_residual : Ending::bias;
+  } else {
+    stages.low = load<float>(bounds);
+    stages.high = load<float>(bounds + sizeof(float));
+    stages.zero = zero_under(stages.low);
+    if (stages.high == __builtin_inff()) {
+      stages.ending = stages.residual ? Ending::bias_residual_floor : Ending::bias_floor;
+    } else if (stages.residual == nullptr) {
+      stages.ending = Ending::bias_clamp;
+    }
+  }
+  if (stages.bias == nullptr) stages.ending = Ending::none;
+  stages.leading = stages.ending == Ending::none ? stages.count : leading;
 }
 
 }  // namespace
@@ -94,17 +119,26 @@ Epilogue::Epilogue(const std::optional<plan::Epilogue>& record, const View& out)
   nanoseconds_an_element_ += tail_->nanoseconds_an_element();
 }
 
-Epilogue Epilogue::movable(const std::optional<plan::Epilogue>& record, int64_t count) {
+Epilogue Epilogue::movable(const std::optional<plan::Epilogue>& record, int64_t count,
+                           int64_t features) {
   if (record && record->tail) {
     const auto is_free = [](const View& view) {
-      return view.size() == 0 || (view.constant && view.shift < 0);
+      const auto is_still = [](int64_t length, int64_t stride) { return length == 1 || !stride; };
+      return view.size() == 0 || (view.constant && view.shift < 0 &&
+                                  std::ranges::equal(view.dims, view.strides, is_still));
     };
     const plan::StripCode& code = record->tail->code;
     require(code.assemblies.empty() && std::ranges::all_of(code.inputs, is_free) &&
                 std::ranges::all_of(code.outputs, is_free, &plan::StripOutput::view),
             "a movable epilogue has other arrays");
   }
-  return Epilogue(record, {.type = Type::f32, .dims = {count}, .strides = {1}});
+  Epilogue epilogue(record, {.type = Type::f32, .dims = {count}, .strides = {1}});
+  for (const Stage& stage : epilogue.stages_) {
+    require(stage.operation == StageOperation::clamp || stage.length == 1 ||
+                (stage.repeats == 1 && stage.length == features),
+            "a movable epilogue has other arrays");
+  }
+  return epilogue;
 }
 
 int64_t Finisher::position_of(const std::byte* sum) const {
@@ -145,6 +179,9 @@ bool Finisher::describe(const Rows& sums, TileStages& stages, float* row_values)
     const float* values = frame_.data<float>(operand);
     Form form = Form::uniform;
     if (operation == StageOperation::clamp || length == 1) {
+    } else if (is_moved_) {
+      form = Form::by_column;
+      values += first_feature_;
     } else if (repeats == 1 && length == epilogue_.out_.dims[0]) {
       form = Form::by_element;
       values += origin;
@@ -164,15 +201,8 @@ bool Finisher::describe(const Rows& sums, TileStages& stages, float* row_values)
     }
     stages.each[count++] = {operation, form, reinterpret_cast<const std::byte*>(values)};
   }
-  const auto take_last = [&](StageOperation operation, Form form) {
-    const bool is_there = count > 0 && stages.each[count - 1].operation == operation &&
-                          stages.each[count - 1].form == form;
-    return is_there ? stages.each[--count].values : nullptr;
-  };
-  stages.bounds = take_last(StageOperation::clamp, Form::uniform);
-  stages.residual = take_last(StageOperation::add, Form::by_element);
-  stages.bias = take_last(StageOperation::add, Form::by_column);
   stages.count = count;
+  note_ending(stages);
   return true;
 }
 

@@ -27,8 +27,11 @@ class Epilogue {
   Epilogue();
   // `out` is the product's output. Its elements fill one block of memory, in any order of axes.
   Epilogue(const std::optional<plan::Epilogue>& record, const View& out);
-  // For `count` f32 sums that lie wherever a Finisher is told. The tail may read only constants.
-  static Epilogue movable(const std::optional<plan::Epilogue>& record, int64_t count);
+  // For pixels of f32 sums that lie wherever a Finisher is told, and a tail made for `count` of
+  // them. Operands are scalars or have a value for each feature, and those of the tail are
+  // constant.
+  static Epilogue movable(const std::optional<plan::Epilogue>& record, int64_t count,
+                          int64_t features);
   Epilogue(Epilogue&&);
   ~Epilogue();
 
@@ -71,9 +74,14 @@ class Finisher {
       : epilogue_(epilogue),
         frame_(frame),
         out_(is_empty() ? nullptr : frame.data(epilogue.out_)) {}
-  // For a movable epilogue. Its tail leaves the frame's scratch alone.
-  Finisher(const Epilogue& epilogue, Frame& frame, std::byte* out)
-      : epilogue_(epilogue), frame_(frame), out_(out), is_moved_(true) {}
+  // For a movable epilogue, whose rows start at that feature. Its tail leaves the frame's scratch
+  // alone.
+  Finisher(const Epilogue& epilogue, Frame& frame, std::byte* out, int64_t first_feature)
+      : epilogue_(epilogue),
+        frame_(frame),
+        out_(out),
+        is_moved_(true),
+        first_feature_(first_feature) {}
 
   bool is_empty() const { return epilogue_.is_empty(); }
   bool is_moved() const { return is_moved_; }
@@ -90,7 +98,7 @@ class Finisher {
   }
   void finish(const Rectangle& sums, int thread) const;
 
-  // The same in two halves, for kernels that call `apply_stages`. `describe` fills new `stages`,
+  // The same in two halves, for kernels that apply stages. `describe` fills new `stages`,
   // and may use `row_values`, which has room for kMostStages values a row. If it fails,
   // `run_stages` must be called instead.
   bool describe(const Rows& sums, TileStages& stages, float* row_values) const;
@@ -106,6 +114,7 @@ class Finisher {
   Frame& frame_;
   std::byte* out_;
   bool is_moved_ = false;
+  int64_t first_feature_ = 0;
 };
 
 // Calls multiply(stages), which fills `sums` and applies those stages unless they are null. After
@@ -115,7 +124,7 @@ void finish_around(const Finisher* finisher, const Finisher::Rows& sums, Multipl
   TileStages stages;
   float row_values[kMostStages * kMostRows];
   const bool are_in_tiles = finisher && finisher->describe(sums, stages, row_values);
-  multiply(stages.is_empty() ? nullptr : &stages);
+  multiply(stages.count == 0 ? nullptr : &stages);
   if (finisher && !are_in_tiles) finisher->run_stages(sums);
 }
 

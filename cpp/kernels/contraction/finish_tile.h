@@ -28,7 +28,7 @@ HLITE_INLINE void prefetch_to_write(const std::byte* place) {
 
 // Asks for what `finish_tile` will touch, here or `out_ahead` further on.
 template <bool kHasStages, int kRows, int kVectors>
-HLITE_INLINE void prefetch_tile(const TileRow& tiles, int64_t column_bytes) {
+HLITE_INLINE void prefetch_tile(const TileRow& tiles, int64_t first_row, int64_t column_bytes) {
   if (tiles.is_out_cached) return;
   const auto for_each_line = [&](const std::byte* first,
                                  auto prefetch) __attribute__((always_inline)) {
@@ -36,7 +36,7 @@ HLITE_INLINE void prefetch_tile(const TileRow& tiles, int64_t column_bytes) {
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
       for (int at = 0; at < kVectors * kVectorBytes; at += kCacheLineBytes) {
-        prefetch(first + tiles.out_ahead + column_bytes + tiles.out_rows[row] + at);
+        prefetch(first + tiles.out_ahead + column_bytes + tiles.out_rows[first_row + row] + at);
       }
     }
   };
@@ -49,12 +49,12 @@ HLITE_INLINE void prefetch_tile(const TileRow& tiles, int64_t column_bytes) {
 
 // Adds what is in the output if `tiles` says so, applies its stages, and stores.
 template <bool kHasStages, class V, int kRows, int kVectors>
-HLITE_INLINE void finish_tile(const TileRow& tiles, int64_t column, V (&sums)[kRows][kVectors]) {
+HLITE_INLINE void finish_tile(const TileRow& tiles, int64_t first_row, int64_t column,
+                              int64_t last_lanes, V (&sums)[kRows][kVectors]) {
   const int64_t column_bytes = column * sizeof(ElementOf<V>);
-  const int64_t last_lanes = tiles.columns - column - (kVectors - 1) * kLanesOf<V>;
   std::byte* const first = tiles.out + column_bytes;
-  const int64_t* const rows = tiles.out_rows;
-  if (tiles.accumulate) {
+  const int64_t* const rows = tiles.out_rows + first_row;
+  if (__builtin_expect(tiles.accumulate, false)) {
 #pragma GCC unroll 32
     for (int at = 0; at < kRows * kVectors; ++at) {
       const int row = at / kVectors, vector = at % kVectors;
@@ -63,13 +63,11 @@ HLITE_INLINE void finish_tile(const TileRow& tiles, int64_t column, V (&sums)[kR
     }
   }
   if constexpr (kHasStages) {
-    if (tiles.stages) {
-      apply_stages(*tiles.stages,
-                   {tiles.stage_row, tiles.stage_column_bytes + column_bytes, rows, last_lanes},
-                   sums);
-    }
+    const TilePlace place{first_row, tiles.stage_column_bytes + column_bytes, rows, last_lanes};
+    store_after_stages(first, tiles.stages, place, sums);
+  } else {
+    store_tile(first, rows, last_lanes, sums);
   }
-  store_tile(first, rows, last_lanes, sums);
 }
 
 }  // namespace hlite

@@ -45,9 +45,9 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
-// One of `shares` nearly equal parts of [0, total).
+// One of `shares` nearly equal parts of [0, total). The longer ones are spread among the others.
 inline Range share_of(int64_t total, int64_t shares, int64_t index) {
-  const auto edge = [&](int64_t at) { return total / shares * at + std::min(at, total % shares); };
+  const auto edge = [&](int64_t at) { return total / shares * at + total % shares * at / shares; };
   return {edge(index), edge(index + 1)};
 }
 

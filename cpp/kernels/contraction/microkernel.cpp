@@ -47,11 +47,11 @@ HLITE_BF16_TARGET inline Vec<float> add_pair_products(Vec<float> sum, Vec<float>
 #endif
 
 template <class T, Words kWords, int kRows, int kVectors>
-HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
+HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
   using V = Vec<T>;
   const std::byte* lhs[kRows];
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[row];
+  for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[first_row + row];
   const int64_t* const depth_end = tiles.lhs_depth + tiles.depth;
   const int64_t rhs_stride = tiles.rhs_depth_stride;
   const bool are_apart = kVectorBytes == kCacheLineBytes && tiles.rhs_vector_stride != 0;
@@ -63,7 +63,7 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
     V sums[kRows][kVectors];
     clear_tile(sums);
 
-    prefetch_tile<kHasStages, kRows, kVectors>(tiles, column * sizeof(T));
+    prefetch_tile<kHasStages, kRows, kVectors>(tiles, first_row, column * sizeof(T));
     const std::byte* rhs = panel;
     const int64_t* depth = tiles.lhs_depth;
     do {
@@ -94,15 +94,24 @@ HLITE_INLINE void multiply_tiles(const TileRow& tiles) {
     } while (depth != depth_end);
     panel += tiles.rhs_panel_stride;
 
-    finish_tile<kHasStages>(tiles, column, sums);
+    const int64_t last_lanes = tiles.columns - column - (kVectors - 1) * kLanes<T>;
+    finish_tile<kHasStages>(tiles, first_row, column, last_lanes, sums);
   }
+}
+
+template <class T, Words kWords, int kRows, int kVectors>
+HLITE_INLINE void multiply_tiles(const TileRow& tiles, Range rows) {
+  do {
+    multiply_tile_row<T, kWords, kRows, kVectors>(tiles, rows.begin);
+  } while ((rows.begin += kRows) < rows.end);
 }
 
 #if defined(HLITE_BF16_TARGET)
 // Only here may the compiler assume AVX512-BF16, so the whole kernel is inlined.
 template <int kRows, int kVectors>
-HLITE_BF16_TARGET __attribute__((flatten)) void multiply_bf16_tiles(const TileRow& tiles) {
-  multiply_tiles<float, Words::paired, kRows, kVectors>(tiles);
+HLITE_BF16_TARGET __attribute__((flatten)) void multiply_bf16_tiles(const TileRow& tiles,
+                                                                    Range rows) {
+  multiply_tiles<float, Words::paired, kRows, kVectors>(tiles, rows);
 }
 #endif
 
@@ -125,6 +134,16 @@ constexpr Microkernels kMicrokernels = []<int... kAt>(std::integer_sequence<int,
       microkernel_if_it_fits<T, kWords, kAt % kMostTileRows + 1, kAt / kMostTileRows + 1>()...};
 }(std::make_integer_sequence<int, kMostTileRows * kMostTileVectors>());
 
+// With tiles whose heights differ by one at most.
+void multiply_panels(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,
+                     TileShape tile) {
+  const Microkernel* const by_height = &microkernels[(tile.vectors - 1) * kMostTileRows];
+  const int64_t count = ceil_div(rows, tile.rows), height = rows / count;
+  const int64_t in_taller = rows % count * (height + 1);
+  if (in_taller > 0) by_height[height](tiles, {0, in_taller});
+  by_height[height - 1](tiles, {in_taller, rows});
+}
+
 }  // namespace
 
 int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, int64_t bytes,
@@ -142,30 +161,20 @@ Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) 
   return {places, places + count, std::clamp<int64_t>(steps / (count + 1), 2, 32)};
 }
 
-void multiply_rows(const Microkernels& microkernels, TileRow tiles, int64_t rows, TileShape tile,
-                   int64_t element_bytes) {
-  const int64_t bytes = tiles.columns * element_bytes, panel_bytes = tile.vectors * kVectorBytes;
-  const int64_t panels = ceil_div(bytes, kVectorBytes) / tile.vectors;
-  const int64_t last_vectors = ceil_div(bytes, kVectorBytes) % tile.vectors;
-  TileRow last = tiles;
-  if (last_vectors > 0) {
-    tiles.columns = panels * panel_bytes / element_bytes;
-    last.columns -= tiles.columns;
-    last.rhs += panels * tiles.rhs_panel_stride;
-    last.out += panels * panel_bytes;
-    last.stage_column_bytes += panels * panel_bytes;
-  }
-  const auto multiply = [&](TileRow& part, int64_t vectors, int64_t height) {
-    microkernels[(vectors - 1) * kMostTileRows + height - 1](part);
-    part.lhs_rows += height;
-    part.out_rows += height;
-    part.stage_row += height;
-  };
-  for (int64_t height; rows > 0; rows -= height) {
-    height = next_tile_height(rows, tile.rows);
-    if (panels > 0) multiply(tiles, tile.vectors, height);
-    if (last_vectors > 0) multiply(last, last_vectors, height);
-  }
+void multiply_rows(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,
+                   TileShape tile, int64_t element_bytes) {
+  const int64_t vectors = ceil_div(tiles.columns * element_bytes, kVectorBytes);
+  const int64_t panels = vectors / tile.vectors, last_vectors = vectors % tile.vectors;
+  if (last_vectors == 0) return multiply_panels(microkernels, tiles, rows, tile);
+  TileRow part = tiles;
+  const int64_t bytes = panels * tile.vectors * kVectorBytes;
+  part.columns = bytes / element_bytes;
+  if (panels > 0) multiply_panels(microkernels, part, rows, tile);
+  part.columns = tiles.columns - part.columns;
+  part.rhs += panels * tiles.rhs_panel_stride;
+  part.out += bytes;
+  part.stage_column_bytes += bytes;
+  multiply_panels(microkernels, part, rows, {kBlocking.tile_rows[last_vectors - 1], last_vectors});
 }
 
 const Microkernels* microkernels_for(Type type, Words words) {

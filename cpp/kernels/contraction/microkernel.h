@@ -36,12 +36,7 @@ inline int64_t out_ahead_for(int64_t tile_cycles, int64_t tile_rows, int64_t row
   return tile_cycles < 1000 ? tile_rows * row_bytes : 0;
 }
 
-// How many of the rows that are left to take next. The last two tiles share theirs evenly.
-inline int64_t next_tile_height(int64_t rows, int64_t most) {
-  return rows <= most ? rows : std::min(most, (rows + 1) / 2);
-}
-
-// A few rows of lhs times the columns of rhs, one panel of columns after another.
+// Rows of lhs times the columns of rhs. Each tile of rows meets one panel of columns after another.
 //
 // lhs is read an element at a time through two tables of offsets, so it may have any layout: the
 // overlapping windows of a convolution are read where they lie. rhs is read in whole vectors, even
@@ -70,10 +65,11 @@ struct TileRow {
 
   // For f32, what to apply to the sums, if anything, and where `out` lies in their rectangle.
   const TileStages* stages;
-  int64_t stage_row, stage_column_bytes;
+  int64_t stage_column_bytes;
 };
 
-using Microkernel = void (*)(const TileRow&);
+// The rows are a whole number of its tiles, and at least one.
+using Microkernel = void (*)(const TileRow&, Range rows);
 
 // At (vectors - 1) * kMostTileRows + rows - 1, for the tiles that kBlocking.tile_rows allows.
 using Microkernels = std::array<Microkernel, kMostTileVectors * kMostTileRows>;
@@ -82,7 +78,7 @@ using Microkernels = std::array<Microkernel, kMostTileVectors * kMostTileRows>;
 const Microkernels* microkernels_for(Type type, Words words);
 
 // Covers that many rows, and any number of columns, with tiles of at most that shape.
-void multiply_rows(const Microkernels& microkernels, TileRow tiles, int64_t rows, TileShape tile,
-                   int64_t element_bytes);
+void multiply_rows(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,
+                   TileShape tile, int64_t element_bytes);
 
 }  // namespace hlite

@@ -1,10 +1,12 @@
 #include "kernels/contraction/pack.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
 #include "kernels/contraction/arithmetic.h"
+#include "kernels/contraction/blocking.h"
 #include "simd/transpose.h"
 
 namespace hlite {
@@ -12,6 +14,8 @@ namespace {
 
 // Runs shorter than this are gathered an element at a time.
 constexpr int64_t kShortestRun = 3;
+
+constexpr int64_t kBytesAhead = 2048;
 
 // The source, and the offset in it of each step in depth.
 struct Source {
@@ -70,6 +74,30 @@ void copy_runs(const Panels& target, Source source, const Walk& walk, Range colu
       }
       to += row_bytes;
     }
+  }
+}
+
+// For whole panels of columns that lie side by side. Rows are often a page or more apart, where the
+// processor's own prefetching stops.
+template <int kVectors>
+void copy_panels(Panels target, Source source, int64_t panels) {
+  using V = Vec<uint32_t>;
+  constexpr int64_t kRowBytes = kVectors * kVectorBytes;
+  const int64_t depth = std::ssize(source.depth);
+  const int64_t ahead = ceil_div(kBytesAhead, panels * kRowBytes);
+  for (int64_t step = 0; step < depth; ++step) {
+    const std::byte* from = source.first + source.depth[step];
+    const int64_t later = source.depth[std::min(step + ahead, depth - 1)] - source.depth[step];
+    std::byte* to = target.first + step * kRowBytes;
+    for (const std::byte* const end = from + panels * kRowBytes; from != end; from += kRowBytes) {
+#pragma GCC unroll 4
+      for (int at = 0; at < kRowBytes; at += kVectorBytes) {
+        if (at % kCacheLineBytes == 0) __builtin_prefetch(from + later + at);
+        store(to + at, load<V>(from + at));
+      }
+      to += target.panel_stride;
+    }
+    __builtin_prefetch(from + later - 1);
   }
 }
 
@@ -168,7 +196,18 @@ void StridedMatrix::pack_as(const Panels& target, const std::byte* first, Range 
   int64_t depth_offsets[kDeepestPackedBlock];
   depth_.fill(depth.begin, depth.size(), depth_offsets);
   const Source source{first, std::span(depth_offsets, depth.size())};
-  if (way_ == Way::copy) return copy_runs<T, 1>(target, source, columns_, columns);
+  if (way_ == Way::copy) {
+    const int64_t panels = columns_.is_one_run() ? columns.size() / target.panel_columns : 0;
+    if (panels > 0) {
+      constexpr std::array kCopies{copy_panels<1>, copy_panels<2>, copy_panels<3>, copy_panels<4>};
+      kCopies[target.panel_columns / kLanes<T> - 1](
+          target, {first + columns_.offset(columns.begin), source.depth}, panels);
+    }
+    const Panels rest{target.first + panels * target.panel_stride, target.panel_columns,
+                      target.panel_stride};
+    return copy_runs<T, 1>(rest, source, columns_,
+                           {columns.begin + panels * target.panel_columns, columns.end});
+  }
   if (way_ == Way::copy_every_other) return copy_runs<T, 2>(target, source, columns_, columns);
 
   const int64_t row_bytes = target.panel_columns * sizeof(T), run = depth_.run_length();

@@ -17,7 +17,7 @@ inline constexpr int64_t kDeepestPackedBlock = 1024;
 //   first + column / panel_columns * panel_stride + (depth * panel_columns + column % ...) * width.
 struct Panels {
   std::byte* first;
-  int64_t panel_columns;  // A whole number of vectors.
+  int64_t panel_columns;  // Up to kMostTileVectors whole vectors.
   int64_t panel_stride;
 };
 

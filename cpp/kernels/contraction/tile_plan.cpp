@@ -51,7 +51,7 @@ TileShape choose_tile(int64_t rows, int64_t vectors, RhsForm form) {
   for (int64_t wide = 2; wide <= std::min<int64_t>(vectors, kMostTileVectors); ++wide) {
     const TileShape tile{kBlocking.tile_rows[wide - 1], wide};
     // At equal cost a wider tile is better: it has fewer rows to follow.
-    if (step_cycles(tile, rows, vectors) <= 1.02 * step_cycles(best, rows, vectors)) best = tile;
+    if (step_cycles(tile, rows, vectors) <= 1.01 * step_cycles(best, rows, vectors)) best = tile;
   }
   return best;
 }

@@ -15,7 +15,7 @@
 namespace hlite {
 namespace {
 
-constexpr int64_t kGroupRows = 48;  // Rows whose offsets are worked out together.
+constexpr int64_t kGroupRows = 72;  // Rows whose offsets are worked out together.
 constexpr int64_t kMostPrefetches = kBlocking.packed_bytes / Prefetches::kBytes;
 constexpr int64_t kLargestFreeCopyBytes = 1 << 20;
 constexpr int64_t kMostRowsWorthACopy = 1024;
@@ -53,7 +53,8 @@ class Tiles : public Method {
   int64_t locate_rhs(const std::byte* rhs, const Block& block, const RhsPanels& panels,
                      const Block& next, const std::byte* scratch, Places places) const;
   void multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
-                      const Pass& pass, Prefetches next_rhs, std::byte* scratch) const;
+                      const Pass& pass, const int64_t* lhs_depth, Prefetches next_rhs,
+                      std::byte* scratch) const;
   void multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows) const;
   void run_tail(std::byte* out, const Block& block, const Pass& pass) const;
 
@@ -112,6 +113,8 @@ Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {
 
 void Tiles::run(const Operands& operands, TaskGrid grid, const Pass& pass,
                 std::byte* scratch) const {
+  int64_t lhs_depth[kDeepestPackedBlock];
+  plan_.lhs.depth().fill(pass.depth.begin, pass.depth.size(), lhs_depth);
   Block awaiting_tail{};
   for (int64_t task = pass.tasks.begin; task < pass.tasks.end; ++task) {
     const Block block = block_of(grid, task, pass.depth);
@@ -129,7 +132,7 @@ void Tiles::run(const Operands& operands, TaskGrid grid, const Pass& pass,
     }
     std::byte* const out = operands.out + plan_.out_batch.offset(block.batch);
     multiply_block({out, operands.lhs + plan_.lhs_batch.offset(block.batch), nullptr}, block, rhs,
-                   pass, next_rhs, scratch);
+                   pass, lhs_depth, next_rhs, scratch);
     if (pass.finisher == nullptr || !pass.finisher->has_tail()) continue;
 
     // Narrow blocks wait for their neighbours.
@@ -209,11 +212,11 @@ Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const LineSource* line
 }
 
 void Tiles::multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
-                           const Pass& pass, Prefetches next_rhs, std::byte* scratch) const {
+                           const Pass& pass, const int64_t* lhs_depth, Prefetches next_rhs,
+                           std::byte* scratch) const {
   const auto& [batch, rows, columns, depth] = block;
   const Finisher* const finisher = pass.finisher;
-  int64_t lhs_depth[kDeepestPackedBlock], lhs_rows[kGroupRows], out_rows[kGroupRows];
-  plan_.lhs.depth().fill(depth.begin, depth.size(), lhs_depth);
+  int64_t lhs_rows[kGroupRows], out_rows[kGroupRows];
   TileRow tiles{};
   tiles.lhs = operands.lhs;
   tiles.lhs_rows = lhs_rows;

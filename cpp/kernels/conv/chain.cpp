@@ -1,32 +1,21 @@
 // Runs a depthwise convolution together with its neighbours. A task goes down some rows of the last
 // layer, and makes the rows of the earlier ones as they are needed, so that those stay in its
 // cache.
-#include "plan/chain.h"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "kernels/conv/row_layer.h"
+#include "kernels/conv/layer.h"
 
 namespace hlite {
 namespace {
 
-constexpr int64_t kWidth = sizeof(float);
 constexpr int64_t kMostLayers = 3;
-constexpr int64_t kLargestSide = 1 << 20;  // So that no count of bytes overflows.
-constexpr int64_t kRowsWorthATask = 48;    // Each task makes the rows under its first window anew.
-
-struct Image {
-  int64_t height, width, channels;
-
-  int64_t pixel_bytes() const { return channels * kWidth; }
-  int64_t row_bytes() const { return width * pixel_bytes(); }
-};
+constexpr int64_t kRowsWorthATask = 48;  // Each task makes the rows under its first window anew.
 
 // A layer, with the ring of padded rows that it reads. Input row r is in slot r % window_rows.
 struct Link {
-  RowLayer layer;
+  Layer layer;
   Epilogue epilogue;
   Image input;
   int64_t stride, top, left;  // The last two are its padding.
@@ -53,45 +42,25 @@ class Chain : public Step {
   double nanoseconds_ = 0;
 };
 
-Chain::Chain(const plan::Chain& record) : input_(record.input), out_(record.out) {
-  require(input_.type == Type::f32 && input_.rank() == 4 && input_.size() > 0 &&
-              input_.is_contiguous() && std::ranges::max(input_.dims) <= kLargestSide,
-          "a chain's input is no dense image");
+Chain::Chain(const plan::Chain& record)
+    : input_(record.input), out_(record.out), image_(input_of_chain(input_)) {
   require(!record.layers.empty() && record.layers.size() <= kMostLayers,
           "a chain has too few or too many layers");
-  image_ = {input_.dims[1], input_.dims[2], input_.dims[3]};
   for (const plan::Layer& layer : record.layers) add_link(layer, &layer == &record.layers.back());
 }
 
 void Chain::add_link(const plan::Layer& record, bool is_last) {
+  const Image input = std::exchange(image_, result_of(record, image_));
+  if (is_last) check_output_of_chain(out_, input_, image_);
   const auto& [kernel, height, width, window, epilogue] = record;
-  const bool is_depthwise = kernel.rank() == 3;
-  require(kernel.type == Type::f32 && (is_depthwise || kernel.rank() == 4) && kernel.size() > 0 &&
-              kernel.dims[2] == image_.channels && (!is_depthwise || kernel.strides[2] == 1) &&
-              std::max(kernel.dims[0], kernel.dims[1]) <= RowLayer::kMostTaps &&
-              kernel.size() / kernel.dims.back() <= RowLayer::kMostTerms,
-          "a layer's kernel does not fit it");
-  require(window.size() == 2 && std::min(height, width) > 0 &&
-              std::max({height, width, kernel.dims.back()}) <= kLargestSide,
-          "a layer has the wrong size");
-  for (const auto& [stride, padding, input_dilation, tap_dilation] : window) {
-    require(stride > 0 && stride <= RowLayer::kMostTaps && padding >= 0 &&
-                padding <= RowLayer::kMostTaps && input_dilation == 1 && tap_dilation == 1,
-            "a layer's window is not a plain one");
-  }
-  RowLayer layer(kernel, width, window[1].stride);
-  const int64_t slot_pixels = std::max(layer.span(), window[1].padding_low + image_.width);
-  const Image input = std::exchange(image_, {height, width, layer.features()});
-  const std::vector dims{input_.dims[0], height, width, layer.features()};
-  require(!is_last || (out_.type == Type::f32 && out_.is_contiguous() && out_.dims == dims),
-          "a chain's output does not fit it");
-  nanoseconds_ += layer.row_nanoseconds() * height * input_.dims[0];
-  weight_bytes_ += layer.room_bytes();
-  const Link& link = links_.emplace_back(Link{
-      std::move(layer),
-      is_last ? Epilogue(epilogue, out_) : Epilogue::movable(epilogue, width * image_.channels),
-      input, window[0].stride, window[0].padding_low, window[1].padding_low,
-      slot_pixels * input.pixel_bytes()});
+  const Link& link = links_.emplace_back(
+      Link{Layer(record, 1, input.pitch(), image_.pitch()),
+           is_last ? Epilogue(epilogue, out_)
+                   : Epilogue::movable(epilogue, width * image_.channels, image_.channels),
+           input, window[0].stride, window[0].padding_low, window[1].padding_low,
+           padded_length(record, 1, input.width) * input.pixel_bytes()});
+  nanoseconds_ += link.layer.part_nanoseconds() * height * input_.dims[0];
+  weight_bytes_ += link.layer.room_bytes();
   widest_slot_ = std::max(widest_slot_, round_up(link.slot_bytes, kCacheLineBytes));
   ring_bytes_ += link.ring_bytes();
 }
@@ -134,14 +103,14 @@ class Chain::Task {
  private:
   void make_row(size_t at, int64_t row, std::byte* out) {
     const Link& link = chain_.links_[at];
-    const std::byte* inputs[RowLayer::kMostTaps];
+    const std::byte* inputs[Layer::kMostTaps];
     for (int64_t tap = 0; tap < link.layer.window_rows(); ++tap) {
       inputs[tap] = input_row(at, row * link.stride + tap - link.top);
     }
     const bool is_last = at + 1 == chain_.links_.size();
-    link.layer.run(inputs, weights_[at], out,
-                   is_last ? Finisher(link.epilogue, frame_) : Finisher(link.epilogue, frame_, out),
-                   thread_);
+    const Finisher finisher =
+        is_last ? Finisher(link.epilogue, frame_) : Finisher(link.epilogue, frame_, out, 0);
+    link.layer.run({inputs, out, {0, link.layer.features()}, weights_[at]}, &finisher, thread_);
   }
 
   const std::byte* input_row(size_t at, int64_t row) {

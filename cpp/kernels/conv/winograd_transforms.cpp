@@ -129,8 +129,8 @@ bool transform_sums(Terms sums, int64_t tiles, int64_t features, std::byte* out,
       V pixels[4][1] = {{right[1]}, {left[1]}, {right[0]}, {left[0]}};
       spoilt = multiply_add((left[0] + left[1]) + (right[0] + right[1]), V{}, spoilt);
       const int64_t lanes = features - feature;
-      if (stages) apply_stages(*stages, {4 * tile, feature * kWidth, offsets, lanes}, pixels);
-      store_tile(out + feature * kWidth, offsets, lanes, pixels);
+      store_after_stages(out + feature * kWidth, stages,
+                         {4 * tile, feature * kWidth, offsets, lanes}, pixels);
     }
   }
   return !math::any(spoilt != 0);

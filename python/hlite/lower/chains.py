@@ -1,7 +1,8 @@
-"""Joins a depthwise convolution with the layers before and after it, to run a row at a time.
+"""Joins a depthwise convolution with the layers beside it, to run a small part at a time.
 
 The images between them are the widest of a network and take little arithmetic, so storing them
-costs as much as computing them.
+costs as much as computing them. A part is a row of a large image, or a slab of a small one: a few
+channels of all its pixels.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,10 +18,12 @@ from hlite.lower.steps import Fusion, Geometry, Kernel, Step
 from hlite.lower.traffic import Traffic
 from hlite.lower.views import Buffer, View, new_view
 
-# The limits of cpp/kernels/conv/row_layer.h and chain.cpp.
+# The limits of cpp/kernels/conv/layer.h and layer.cpp.
 _MOST_TAPS, _MOST_TERMS, _LARGEST_SIDE = 16, 1024, 1 << 20
 
 _LEAST_CHANNELS, _LEAST_SIDE = 8, 12
+_LEAST_SLAB_CHANNELS, _LEAST_SLAB_PIXELS, _MOST_SLAB_PIXELS = 64, 16, 24 * 24
+_LEAST_PIXELS_A_WEIGHT = 36  # With fewer, a pointwise layer is faster on the whole batch.
 _MOST_STEM_CHANNELS = 4
 _MOST_WEIGHTS = 1 << 16  # Each row reads them all again.
 
@@ -45,13 +48,17 @@ class Layer(NamedTuple):
     def is_pointwise(self) -> bool:
         return self.kernel.dims[:2] == (1, 1) and not self.is_depthwise
 
+    @property
+    def pixels(self) -> int:
+        return prod(self.image.dims[1:3])
+
 
 class Chain(Kernel):
     """Each layer but the last has, for its step's output, a stand-in for one row."""
 
-    __slots__ = ("layers",)
+    __slots__ = ("is_in_slabs", "layers")
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Layer], is_in_slabs: bool) -> None:
         first, *others = (layer.step for layer in layers)
         super().__init__(
             first.op,
@@ -60,6 +67,7 @@ class Chain(Kernel):
             [origin for layer in layers for origin in layer.step.origins],
         )
         self.layers = layers
+        self.is_in_slabs = is_in_slabs
 
 
 def join_chains(steps: list[Step], kept: Collection[Buffer]) -> list[Step]:
@@ -77,18 +85,35 @@ def join_chains(steps: list[Step], kept: Collection[Buffer]) -> list[Step]:
 
     placed: list[Step | None] = [*steps]
     for position, layer in layers.items():
-        if not layer.is_depthwise or min(layer.out.dims[1:3]) < _LEAST_SIDE:
+        if not layer.is_depthwise:
             continue
-        members = [
-            each
-            for each in (leaders.get(position), position, followers.get(position))
-            if each is not None and placed[each] is steps[each]
-        ]
-        if len(members) > 1:
+        leader = leaders.get(position)
+        if is_in_slabs := _suits_slabs(layer):
+            members = [leader] if leader is not None and _fills_slabs(layers[leader]) else []
+            members.append(position)
+        elif min(layer.out.dims[1:3]) >= _LEAST_SIDE and layer.kernel.size <= _MOST_WEIGHTS:
+            members = [x for x in (leader, position, followers.get(position)) if x is not None]
+            members = [x for x in members if layers[x].kernel.size <= _MOST_WEIGHTS]
+        else:
+            continue
+        members = [each for each in members if placed[each] is steps[each]]
+        if is_in_slabs or len(members) > 1:
             for each in members:
                 placed[each] = None
-            placed[members[-1]] = _chain([layers[each] for each in members])
+            placed[members[-1]] = _chain([layers[each] for each in members], is_in_slabs)
     return [step for step in placed if step is not None]
+
+
+def _suits_slabs(layer: Layer) -> bool:
+    _, *sides, channels = layer.image.dims
+    padded = prod([side + x.low + max(x.high, 0) for side, x in zip(sides, layer.window)])
+    is_small = layer.pixels >= _LEAST_SLAB_PIXELS and padded <= _MOST_SLAB_PIXELS
+    return is_small and channels >= _LEAST_SLAB_CHANNELS
+
+
+def _fills_slabs(layer: Layer) -> bool:
+    keeps_pixels = all((x.stride, x.low, x.high) == (1, 0, 0) for x in layer.window)
+    return layer.is_pointwise and keeps_pixels and layer.pixels >= _LEAST_PIXELS_A_WEIGHT
 
 
 def _layer(step: Step) -> Layer | None:
@@ -111,7 +136,7 @@ def _layer(step: Step) -> Layer | None:
         and 0 <= x.low <= max(x.size, x.stride, x.low) <= _MOST_TAPS
         for x in op.window
     )
-    fits = 0 < kernel.size <= _MOST_WEIGHTS and prod(kernel.dims[:-1]) <= _MOST_TERMS
+    fits = kernel.size > 0 and prod(kernel.dims[:-1]) <= _MOST_TERMS
     images = layer.image, layer.out
     are_dense = all(x.is_contiguous and x.size and max(x.dims) <= _LARGEST_SIDE for x in images)
     return layer if is_plain and fits and are_dense else None
@@ -143,10 +168,10 @@ def _feeds(layer: Layer, follower: Layer) -> bool:
     )
 
 
-def _chain(layers: Sequence[Layer]) -> Chain:
+def _chain(layers: Sequence[Layer], is_in_slabs: bool) -> Chain:
     *early, last = layers
     rows = [x._replace(step=_resized(x.step, prod(x.out.dims[2:]))) for x in early]
-    return Chain([*rows, last])
+    return Chain([*rows, last], is_in_slabs)
 
 
 def _resized(step: Kernel, size: int) -> Kernel:

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "kernels/conv/row_layer.h"
+#include "kernels/conv/layer.h"
 #include "kernels/conv/winograd.h"
 #include "plan/epilogue.h"
 #include "strided.h"
@@ -159,16 +159,16 @@ class Layer : public testing::TestWithParam<std::tuple<int64_t, bool>> {
 
 TEST_P(Layer, ByContractions) { Convolution(shape()).run(frame, operands(), &finisher); }
 
-TEST_P(Layer, ByRows) {
+TEST_P(Layer, AsAMemberOfAChain) {
   const Index dims = is_depthwise ? Index{3, 3, channels} : Index{3, 3, channels, features};
-  const RowLayer layer(constant(kernel.data(), dims), kWidth, 1);
-  const int64_t row_bytes = (kWidth + 2) * channels * sizeof(float);
-  for (int64_t row = 0; row < kHeight; ++row) {
-    const std::byte* top = operands().lhs + row * row_bytes;
-    const std::byte* inputs[] = {top, top + row_bytes, top + 2 * row_bytes};
-    layer.run(inputs, layer.prepare_weights(frame, nullptr),
-              reinterpret_cast<std::byte*>(out.data() + row * kWidth * features), finisher, 0);
-  }
+  const Image from{kHeight + 2, kWidth + 2, channels}, to{kHeight, kWidth, features};
+  const plan::SpatialAxis axis{1, 0, 1, 1};
+  const hlite::Layer layer({constant(kernel.data(), dims), kHeight, kWidth, {axis, axis}, {}},
+                           kHeight, from.pitch(), to.pitch());
+  const std::byte* top = operands().lhs;
+  const std::byte* inputs[] = {top, top + from.row_bytes(), top + 2 * from.row_bytes()};
+  layer.run({inputs, operands().out, {0, features}, layer.prepare_weights(frame, nullptr)},
+            &finisher, 0);
 }
 
 class DenseLayer : public Layer {};

@@ -1,4 +1,4 @@
-"""A depthwise convolution and its neighbours, run a row at a time, against NumPy."""
+"""A depthwise convolution and its neighbours, run in rows or in slabs, against NumPy."""
 
 import numpy as np
 import pytest
@@ -61,6 +61,25 @@ NETWORKS = {
         [Layer(1, 16, ending=None), Layer(2, stride=3, padding=[(0, 4), (3, 0)]), Layer(1, 8, 2)],
         [3],
     ),
+    "slabs": ((1, 14, 14, 24), [Layer(1, 144), Layer(3), Layer(1, 24)], [2]),
+    "odd_slabs": (
+        (3, 13, 17, 5),
+        [Layer(1, 67), Layer(5, stride=2), Layer(1, 70), Layer(7)],
+        [2, 2],
+    ),
+    "slab_tails": ((2, 8, 9, 8), [Layer(1, 72, ending="tail"), Layer(3, ending="tail")], [2]),
+    "unpadded_slabs": (
+        (2, 20, 18, 9),
+        [Layer(1, 100, ending="tail"), Layer(3, stride=2, padding=[(0, 0)] * 2)],
+        [2],
+    ),
+    "lone_slabs": (
+        (2, 4, 5, 75),
+        [Layer(3), Layer(1, 64), Layer(4, padding=[(0, 3), (2, 1)])],
+        [1, 1],
+    ),
+    "strided_before_slabs": ((1, 20, 20, 8), [Layer(1, 64, 2), Layer(5)], [1]),
+    "lone_rows": ((2, 30, 37, 20), [Layer(3), Layer(5, stride=2), Layer(7)], []),
 }
 
 
@@ -96,8 +115,9 @@ def test_network(name, threads):
         np.testing.assert_array_equal(result, expected(), strict=True)
 
 
-def test_padding_times_an_infinite_weight_is_nan():
-    module, arrays, expected = network("residual")
+@pytest.mark.parametrize("name", ["residual", "slabs"])
+def test_padding_times_an_infinite_weight_is_nan(name):
+    module, arrays, expected = network(name)
     arrays[3][0, 0, 0, 5] = np.inf
     with np.errstate(invalid="ignore"):
         assert np.isnan(expected()[0, 0]).all()

@@ -80,6 +80,7 @@ CONV = convolution.Convolution(
 )
 LAYER = chain.Layer(view("f32[1,1,2]", 2), 2, 2, [AXIS, AXIS], None)
 CHAIN = chain.Chain(view("f32[1,2,2,2]"), view("f32[1,2,2,2]", 1), [LAYER, LAYER])
+SLABS = chain.SlabChain(CHAIN.out, CHAIN.input, None, LAYER)
 ARRAY_TAIL = fusion.Strips(4, 4, fusion.StripCode(4, 1, 1, 0, [], [view("f32[4]", 3)], [], [], []))
 
 
@@ -313,6 +314,12 @@ REFUSALS = {
     "layer_size": ("wrong size", chain_of(width=2**40)),
     "layer_window": ("not a plain one", chain_of(window=[AXIS, AXIS.replace(padding_low=-1)])),
     "layer_tail": ("other arrays", chain_of(epilogue=Epilogue([], ARRAY_TAIL))),
+    "layer_stage": (
+        "other arrays",
+        chain_of(epilogue=Epilogue([Stage(Operation.ADD, view("f32[3]", 3), 1)], None)),
+    ),
+    "slabs_two_depthwise": ("cannot run in slabs", SLABS.replace(pointwise=LAYER)),
+    "slabs_large": ("cannot run in slabs", SLABS.replace(input=view("f32[1,2,600,2]", 1))),
     "conv_types": ("type", CONV.replace(kernel=view("f64[1,1,1,2]", 2))),
     "conv_features": ("dimensions differ", CONV.replace(kernel=view("f32[1,1,2,2]", 2))),
     "conv_vast_kernel": (
@@ -400,7 +407,7 @@ def assert_refused(plan, message):
 
 def test_the_steps_that_the_refusals_start_from_load():
     steps = CHAIN, DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
-    others = TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
+    others = SLABS, TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
     programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
     algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, DIAGONAL, FFT
     assert load_plan(plan_of(*steps, *others, *programs, *algorithms)).run(()) is None

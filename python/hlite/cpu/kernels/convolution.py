@@ -10,19 +10,19 @@ from hlite.lower.chains import Chain
 from hlite.lower.epilogues import Finished
 from hlite.lower.operands import convolution_views
 from hlite.lower.steps import Kernel
-from hlite.plan.schema import chain
+from hlite.plan.schema import Step, chain
 from hlite.plan.schema.convolution import Convolution, SpatialAxis
 
 
 @encoder(ops.Convolution)
-def encode_convolution(op: ops.Convolution, step: Kernel) -> Convolution | chain.Chain:
+def encode_convolution(op: ops.Convolution, step: Kernel) -> Step:
     if isinstance(step, Chain):
         return _encode_chain(step)
     out, image, kernel = convolution_views(op, step)
     return Convolution(out, image, kernel, _axes(op.window), step.is_as_written, None)
 
 
-def _encode_chain(step: Chain) -> chain.Chain:
+def _encode_chain(step: Chain) -> Step:
     layers = [
         chain.Layer(
             layer.kernel,
@@ -33,7 +33,10 @@ def _encode_chain(step: Chain) -> chain.Chain:
         )
         for layer in step.layers
     ]
-    return chain.Chain(step.layers[-1].out, step.layers[0].image, layers)
+    out, image = step.layers[-1].out, step.layers[0].image
+    if step.is_in_slabs:
+        return chain.SlabChain(out, image, layers[0] if len(layers) > 1 else None, layers[-1])
+    return chain.Chain(out, image, layers)
 
 
 def _axes(window: Sequence[WindowAxis]) -> list[SpatialAxis]:

@@ -1,4 +1,4 @@
-"""Convolutions that run together, a row at a time."""
+"""Convolutions that run together, a small part at a time."""
 
 from collections.abc import Sequence
 
@@ -28,3 +28,12 @@ class Chain(Step):
     out: Separate
     input: View
     layers: Sequence[Layer]
+
+
+class SlabChain(Step):
+    """Like `Chain`, for small images, which it takes whole and a few channels at a time."""
+
+    out: Separate
+    input: View
+    pointwise: Layer | None
+    depthwise: Layer
