@@ -18,6 +18,7 @@ constexpr int64_t kFewRowsIfCompact = 96;
 constexpr int64_t kStreamedDepth = 16;  // Rows of an unpacked rhs that prefetchers can follow.
 constexpr int64_t kStreamedBytes = 16 << 10;  // Of sums that are updated after each such block.
 constexpr int64_t kTransposedDepth = 256;     // Each step touches another cache line of lhs.
+constexpr int64_t kAliasingStride = 256, kPanelsWorthPackingLhs = 3;
 constexpr int64_t kWideRowBytes = 1024, kWideRowsAtOnce = 256;
 constexpr int64_t kDeepestLines = 512;
 constexpr int64_t kLeastSlice = 256;
@@ -126,6 +127,9 @@ void TilePlan::choose_blocks(const Problem& problem) {
   depth_plan = DepthPlan(problem, deepest, kLeastSlice, batches * panels * parts);
 
   choose_block_width(is_lhs_transposed);
+  // Its steps would fall into a few sets of the L1 cache, and come from afar for each panel.
+  packs_lhs = is_lhs_transposed && !reads_wide_rows && lhs_stride >= kAliasingStride &&
+              block_panels >= kPanelsWorthPackingLhs;
 }
 
 void TilePlan::choose_block_width(bool is_lhs_transposed) {

@@ -35,7 +35,8 @@ struct TilePlan {
   DepthPlan depth_plan;
   bool reads_lines;
   bool packs_rhs;  // If not, only a last panel that ends inside a vector is packed.
-  bool scatters;   // The output's columns are not contiguous, so tiles go through scratch.
+  bool packs_lhs = false;
+  bool scatters;  // The output's columns are not contiguous, so tiles go through scratch.
   bool prefetches_lhs, prefetches_rhs;
   double cycles;
 

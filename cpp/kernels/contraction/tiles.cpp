@@ -1,5 +1,6 @@
 // Matrix products. A task multiplies some rows of lhs by one block of rhs. The block is packed into
-// the L2 cache unless too few rows would use it, and lhs is always read where it lies.
+// the L2 cache unless too few rows would use it. lhs is read where it lies, unless it is
+// transposed.
 #include <algorithm>
 #include <cstdlib>
 #include <span>
@@ -55,6 +56,8 @@ class Tiles : public Method {
   void multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
                       const Pass& pass, const int64_t* lhs_depth, Prefetches next_rhs,
                       std::byte* scratch) const;
+  const std::byte* prepare_lhs(const std::byte* lhs, Range depth, Range rows, int64_t* offsets,
+                               std::byte* room) const;
   void multiply_group(TileRow tiles, const RhsPanels& rhs, int64_t rows) const;
   void run_tail(std::byte* out, const Block& block, const Pass& pass) const;
 
@@ -68,11 +71,16 @@ class Tiles : public Method {
            block.depth.size();
   }
 
+  // Of a packed lhs, whose panels are one vector wide. They start in different sets of a cache.
+  static int64_t lhs_panel_bytes(int64_t depth) {
+    return depth * kVectorBytes + 3 * kCacheLineBytes;
+  }
+
   TilePlan plan_;
   const Microkernels& microkernels_;
-  int64_t sums_offset_;  // In scratch, which starts with the block of rhs.
-  int64_t row_spacing_;  // Divides the distance of any two rows of the output.
-  Packed fixed_rhs_;     // For each batch, panels of the whole depth.
+  int64_t sums_offset_, lhs_offset_;  // In scratch, which starts with the block of rhs.
+  int64_t row_spacing_;               // Divides the distance of any two rows of the output.
+  Packed fixed_rhs_;                  // For each batch, panels of the whole depth.
 };
 
 Tiles::Tiles(TilePlan plan, Words words)
@@ -82,8 +90,12 @@ Tiles::Tiles(TilePlan plan, Words words)
   row_spacing_ = plan_.out_rows.common_spacing();
   depth_plan = plan_.depth_plan;
   sums_offset_ = (plan_.packs_rhs ? plan_.block_panels : 1) * plan_.panel_bytes(depth_plan.block);
-  scratch_bytes =
+  lhs_offset_ =
       sums_offset_ + (plan_.scatters ? plan_.block_panels * plan_.panel_bytes(kGroupRows) : 0);
+  scratch_bytes = lhs_offset_;
+  if (plan_.packs_lhs) {
+    scratch_bytes += ceil_div(kGroupRows, plan_.lanes) * lhs_panel_bytes(depth_plan.block);
+  }
 }
 
 void Tiles::fix_rhs(const std::byte* rhs) {
@@ -114,7 +126,11 @@ Tiles::Block Tiles::block_of(TaskGrid grid, int64_t task, Range depth) const {
 void Tiles::run(const Operands& operands, TaskGrid grid, const Pass& pass,
                 std::byte* scratch) const {
   int64_t lhs_depth[kDeepestPackedBlock];
-  plan_.lhs.depth().fill(pass.depth.begin, pass.depth.size(), lhs_depth);
+  if (plan_.packs_lhs) {
+    fill_progression(0, kVectorBytes, pass.depth.size(), lhs_depth);
+  } else {
+    plan_.lhs.depth().fill(pass.depth.begin, pass.depth.size(), lhs_depth);
+  }
   Block awaiting_tail{};
   for (int64_t task = pass.tasks.begin; task < pass.tasks.end; ++task) {
     const Block block = block_of(grid, task, pass.depth);
@@ -211,6 +227,22 @@ Tiles::RhsPanels Tiles::prepare_rhs(const std::byte* rhs, const LineSource* line
   return in_place;
 }
 
+// Gives where the rows are to be read, and fills in their offsets from there.
+const std::byte* Tiles::prepare_lhs(const std::byte* lhs, Range depth, Range rows, int64_t* offsets,
+                                    std::byte* room) const {
+  if (!plan_.packs_lhs) {
+    plan_.lhs.columns().fill(rows.begin, rows.size(), offsets);
+    return lhs;
+  }
+  const int64_t stride = lhs_panel_bytes(depth.size());
+  plan_.lhs.pack({room, plan_.lanes, stride}, lhs, depth, rows);
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    const int64_t bytes = row * plan_.width;
+    offsets[row] = bytes / kVectorBytes * stride + bytes % kVectorBytes;
+  }
+  return room;
+}
+
 void Tiles::multiply_block(const Operands& operands, const Block& block, const RhsPanels& rhs,
                            const Pass& pass, const int64_t* lhs_depth, Prefetches next_rhs,
                            std::byte* scratch) const {
@@ -218,7 +250,6 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
   const Finisher* const finisher = pass.finisher;
   int64_t lhs_rows[kGroupRows], out_rows[kGroupRows];
   TileRow tiles{};
-  tiles.lhs = operands.lhs;
   tiles.lhs_rows = lhs_rows;
   tiles.lhs_depth = lhs_depth;
   tiles.depth = depth.size();
@@ -241,7 +272,7 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
     return Range{begin, begin + std::min(left, is_awkward ? kGroupRows / 2 : kGroupRows)};
   };
   for (Range group = group_at(rows.begin); group.size() > 0; group = group_at(group.end)) {
-    plan_.lhs.columns().fill(group.begin, group.size(), lhs_rows);
+    tiles.lhs = prepare_lhs(operands.lhs, depth, group, lhs_rows, scratch + lhs_offset_);
     if (plan_.scatters) {
       for (int64_t row = 0; row < group.size(); ++row)
         out_rows[row] = row * columns.size() * plan_.width;
