@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/contraction/epilogue.h"
+#include "runtime/plan_reader.h"
 
 namespace hlite {
 namespace {
@@ -23,6 +24,8 @@ constexpr double kRereadNanosecondsPerByte = 0.02;  // Of a kernel too large to 
 constexpr int64_t kCachedKernelBytes = 256 << 10;
 constexpr double kRegionBytes = 2000;  // The memory that the plan of one region takes.
 
+constexpr double kMostPaddedBytes = 0x1p58;
+
 // The input elements that the segments touch, padding included.
 Range reach_of(const std::vector<Segment>& segments) {
   Range reach{INT64_MAX, INT64_MIN};
@@ -31,6 +34,15 @@ Range reach_of(const std::vector<Segment>& segments) {
              std::max(reach.end, segment.input_last() + 1)};
   }
   return reach;
+}
+
+// One segment with every tap, as lines need, unless it has no part inside the input.
+std::vector<Segment> whole_axis(const WindowAxis& window, int64_t inputs, int64_t taps,
+                                int64_t outputs) {
+  const Segment all{
+      {0, 1, outputs}, {0, 1, taps}, -window.padding_low, window.stride, window.tap_dilation};
+  if (all.input_first >= inputs || all.input_last() < 0) return {};
+  return {all};
 }
 
 // Strides of a dense array of `dims`, with its axes in the order that they have in `model`.
@@ -54,17 +66,23 @@ Convolution::Convolution(const ConvolutionShape& shape)
   double region_count = input.size() > 0 && shape.kernel.size() > 0;
   double padded_bytes =
       static_cast<double>(input.width()) * input.dims[0] * input.dims[1] * input.dims[2];
+  const bool has_lines = shape.kernel_form == RhsForm::lines;
   bool has_padding = false;
   for (int64_t axis = kFirstSpatial; axis < input.rank() && region_count > 0; ++axis) {
-    phases.push_back(phase_segments(shape.window[axis - kFirstSpatial], input.dims[axis],
-                                    shape.kernel.dims[axis], shape.out.dims[axis]));
-    inside.push_back(inside_segments(phases.back(), input.dims[axis]));
+    const WindowAxis& window = shape.window[axis - kFirstSpatial];
+    const int64_t inputs = input.dims[axis], taps = shape.kernel.dims[axis],
+                  outputs = shape.out.dims[axis];
+    phases.push_back(has_lines ? whole_axis(window, inputs, taps, outputs)
+                               : phase_segments(window, inputs, taps, outputs));
+    inside.push_back(has_lines ? phases.back() : inside_segments(phases.back(), inputs));
     region_count *= inside.back().size();
     if (region_count == 0) break;
     const Range reach = reach_of(phases.back());
     has_padding |= reach.begin < 0 || reach.end > input.dims[axis];
     padded_bytes *= reach.size();
   }
+  require(!has_lines || (region_count > 0 && padded_bytes < kMostPaddedBytes),
+          "a convolution with narrow weights is all padding");
   if (region_count == 0) {
     plan_.covers_output = false;
     skipped_zeros_ = SkippedZeros::of(shape, SegmentsByAxis(shape.window.size()));
@@ -72,13 +90,14 @@ Convolution::Convolution(const ConvolutionShape& shape)
   }
 
   const double array_bytes = static_cast<double>(input.size() + shape.out.size()) * input.width();
-  const bool may_pad = has_padding && padded_bytes < 4 * array_bytes + region_count * kRegionBytes;
+  const bool may_pad =
+      has_padding && (has_lines || padded_bytes < 4 * array_bytes + region_count * kRegionBytes);
   if (may_pad) plan_ = plan_padded(shape, phases);
   // Regions that are cut at the input's ends share taps, and would each pack them.
   const bool is_costly_to_pack =
       input.dims[2] > 1 && shape.kernel.size() * input.width() > kLargestRepackedBytes;
   const bool packs_once = is_costly_to_pack && fixed_contents(shape.kernel) != nullptr;
-  if (!may_pad || (region_count <= kFewRegions && !packs_once)) {
+  if (!may_pad || (region_count <= kFewRegions && !packs_once && !has_lines)) {
     Plan unpadded = plan_regions(shape, inside);
     if (!may_pad || unpadded.nanoseconds < plan_.nanoseconds) plan_ = std::move(unpadded);
   }
@@ -130,7 +149,8 @@ Convolution::Plan Convolution::plan_regions(const ConvolutionShape& shape,
       const int64_t weights = shape.kernel.dims[0] * shape.kernel.dims[1] * index_count(summed);
       plan.nanoseconds += kRereadNanosecondsPerByte * weights * width;
     }
-    plan.regions.push_back({Contraction(shape.out.type, std::move(kept), std::move(summed)),
+    plan.regions.push_back({Contraction(shape.out.type, std::move(kept), std::move(summed),
+                                        Words::single, shape.kernel_form),
                             out_first * width, input_first * width, kernel_first * width});
     plan.nanoseconds += plan.regions.back().contraction.nanoseconds() + kRegionNanoseconds;
   }
@@ -177,7 +197,8 @@ Convolution::Plan Convolution::plan_padded(ConvolutionShape shape, SegmentsByAxi
   return plan;
 }
 
-void Convolution::run(Context& context, Operands operands, const Finisher* finisher) const {
+void Convolution::run(Context& context, Operands operands, const Finisher* finisher,
+                      const LineSource* lines) const {
   std::byte* padded = context.shared_scratch(plan_.padded_bytes + workspace_bytes_);
   for (const auto& [copy, target, source] : plan_.padding_copies) {
     copy.run(context, padded + target, source == kZeros ? kZero : operands.lhs + source);
@@ -189,13 +210,13 @@ void Convolution::run(Context& context, Operands operands, const Finisher* finis
   const bool may_miss_nans =
       skipped_zeros_ && !(finisher && finishes_blocks_ && skipped_zeros_->rules_out(operands.rhs));
   const Finisher* of_blocks = finishes_blocks_ && !may_miss_nans ? finisher : nullptr;
-  run_regions(context, operands, padded + plan_.padded_bytes, of_blocks);
+  run_regions(context, operands, padded + plan_.padded_bytes, of_blocks, lines);
   if (may_miss_nans) skipped_zeros_->apply(context, operands.out, operands.rhs);
   if (finisher != of_blocks) finisher->finish_all();
 }
 
 void Convolution::run_regions(Context& context, const Operands& operands, std::byte* workspace,
-                              const Finisher* finisher) const {
+                              const Finisher* finisher, const LineSource* lines) const {
   const auto operands_of = [&](const Region& region) {
     return Operands{operands.out + region.out, operands.lhs + region.input,
                     operands.rhs + region.kernel};
@@ -203,7 +224,7 @@ void Convolution::run_regions(Context& context, const Operands& operands, std::b
   const auto& regions = plan_.regions;
   if (regions.size() < 2 || regions.size() > kFewRegions || workspace_bytes_ > 0) {
     for (const Region& region : regions) {
-      region.contraction.run(context, operands_of(region), workspace, finisher);
+      region.contraction.run(context, operands_of(region), workspace, finisher, lines);
       if (regions.size() > kFewRegions) context.check_stop();
     }
     return;

@@ -27,8 +27,10 @@ class Convolution {
  public:
   explicit Convolution(const ConvolutionShape& shape);
 
-  // `lhs` is the input and `rhs` the kernel. Uses the context's shared scratch.
-  void run(Context& context, Operands operands, const Finisher* finisher = nullptr) const;
+  // `lhs` is the input and `rhs` the kernel, unless that comes as `lines`. Uses the context's
+  // shared scratch.
+  void run(Context& context, Operands operands, const Finisher* finisher = nullptr,
+           const LineSource* lines = nullptr) const;
 
  private:
   // Offsets count bytes.
@@ -51,7 +53,7 @@ class Convolution {
   static Plan plan_regions(const ConvolutionShape& shape, const SegmentsByAxis& segments);
   static Plan plan_padded(ConvolutionShape shape, SegmentsByAxis phases);
   void run_regions(Context& context, const Operands& operands, std::byte* workspace,
-                   const Finisher* finisher) const;
+                   const Finisher* finisher, const LineSource* lines) const;
 
   Plan plan_;
   StridedCopy clear_output_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/contraction/method.h"
 #include "kernels/conv/segments.h"
 #include "runtime/view.h"
 
@@ -17,6 +18,10 @@ struct ConvolutionShape {
   View input;   // [group, batch, input feature, spatial...]
   View kernel;  // [group, output feature, input feature, spatial...]
   std::vector<WindowAxis> window;
+
+  // Lines have the output features for columns. The kernel's strides are then those of a dense
+  // array with that axis last, there is one group, and the input has no dilation.
+  RhsForm kernel_form = RhsForm::strided;
 };
 
 }  // namespace hlite

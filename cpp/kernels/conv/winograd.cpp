@@ -172,7 +172,47 @@ bool Winograd::prepare_filters(Context& context, const std::byte* kernel, std::b
   return is_usable;
 }
 
-bool Winograd::try_run(Context& context, Operands operands, const Finisher* finisher) const {
+// A thread widens all the weights of one line's features, and transforms them while in its cache.
+bool Winograd::prepare_filters(Context& context, const LineSource& lines, std::byte* terms) const {
+  constexpr int64_t kLineBytes = kLineColumns * kWidth, kStepsAtOnce = 512;
+  constexpr int64_t kFeaturesAtOnce = std::min(kLineColumns, kPanelFeatures);
+  const int64_t depth = 9 * channels_;
+  winograd::Filters filters = filters_;
+  for (int64_t* stride :
+       {&filters.tap_strides[0], &filters.tap_strides[1], &filters.channel_stride}) {
+    *stride = *stride / features_ * kLineColumns;
+  }
+  std::atomic<bool> is_usable = true;
+  const auto transform_line = [&](Range features, std::byte* wide) {
+    for (int64_t step = 0; step < depth; step += kStepsAtOnce) {
+      lines.read(0, {step, std::min(depth, step + kStepsAtOnce)}, features,
+                 wide + step * kLineBytes);
+    }
+    for (int64_t first = features.begin; first < features.end; first += kFeaturesAtOnce) {
+      winograd::Filters some = filters;
+      some.first = wide + (first - features.begin) * kWidth;
+      some.features = std::min(kFeaturesAtOnce, features.end - first);
+      const int64_t offset =
+          filter_offset(0, first / kPanelFeatures) + first % kPanelFeatures * kWidth;
+      if (!transform_filters(some, {terms + offset, filter_offset(1, 0), kPanelRowBytes})) {
+        is_usable = false;
+      }
+    }
+  };
+  context.parallel_for(ceil_div(features_, kLineColumns),
+                       kFilterCycles / 3 * kLineColumns / kLanes<float> * channels_,
+                       [&](int64_t begin, int64_t end, int thread) {
+                         for (int64_t first = begin * kLineColumns; first < end * kLineColumns;
+                              first += kLineColumns) {
+                           transform_line({first, std::min(features_, first + kLineColumns)},
+                                          context.scratch(thread, depth * kLineBytes));
+                         }
+                       });
+  return is_usable;
+}
+
+bool Winograd::try_run(Context& context, Operands operands, const Finisher* finisher,
+                       const LineSource* lines) const {
   const int threads = context.threads();
   const int64_t table_bytes = threads * kCacheLineBytes;
   std::byte* table =
@@ -181,7 +221,8 @@ bool Winograd::try_run(Context& context, Operands operands, const Finisher* fini
   std::byte *input = table + table_bytes, *out = input + input_.copy_bytes,
             *filters = out + out_.copy_bytes;
   if (!fixed_filters_ &&
-      !prepare_filters(context, operands.rhs, filters, filters + filter_bytes_)) {
+      !(lines ? prepare_filters(context, *lines, filters)
+              : prepare_filters(context, operands.rhs, filters, filters + filter_bytes_))) {
     return false;
   }
   if (input_.copy) input_.copy->run(context, input, operands.lhs);

@@ -25,7 +25,8 @@ class Winograd {
 
   // Returns false if the plain way must be taken, in which case the output holds anything. Uses
   // the context's shared scratch.
-  bool try_run(Context& context, Operands operands, const Finisher* finisher) const;
+  bool try_run(Context& context, Operands operands, const Finisher* finisher,
+               const LineSource* lines = nullptr) const;
 
  private:
   // An array with adjacent features. Strides count bytes, and `copy` makes one from any other.
@@ -46,6 +47,7 @@ class Winograd {
 
   bool prepare_filters(Context& context, const std::byte* kernel, std::byte* terms,
                        std::byte* copy) const;
+  bool prepare_filters(Context& context, const LineSource& lines, std::byte* terms) const;
   int64_t filter_offset(int64_t term, int64_t panel) const;
   template <class Visit>
   void for_each_tile(Range tiles, Visit visit) const;

@@ -76,7 +76,7 @@ def _arrange_for_cpu(top: Region) -> None:
 
         put_features_last(top)
     cut_into_blocks(top)
-    if ops.Dot in kinds or ops.RaggedDot in kinds:
+    if not kinds.isdisjoint((ops.Convolution, ops.Dot, ops.RaggedDot)):
         read_weights_as_stored(top)
 
 

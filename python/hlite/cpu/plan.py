@@ -41,7 +41,7 @@ def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
 
 
 def _takes_epilogue(op: Op) -> bool:
-    return op.opcode in ("dot", "convolution", "weighted-dot")
+    return op.opcode in ("dot", "convolution", "weighted-dot", "weighted-convolution")
 
 
 def _join_steps(steps: list[Step], kept: Set[Buffer], reusable: Set[Buffer]) -> list[Step]:

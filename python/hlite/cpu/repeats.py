@@ -12,7 +12,7 @@ FEWEST_STEPS = 12
 """Looking for repeats among fewer would cost more than it saves."""
 
 _LARGEST_READ_BYTES = 64
-_KERNELS = frozenset({"convolution", "dot", "weighted-dot"})
+_KERNELS = frozenset({"convolution", "dot", "weighted-convolution", "weighted-dot"})
 
 
 def encode_once(steps: Sequence[Step], encode: Callable[[Step], schema.Step]) -> list[schema.Step]:

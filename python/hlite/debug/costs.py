@@ -8,7 +8,7 @@ from hlite.ir.flat import HostCall
 from hlite.lower.steps import Fusion, Kernel, Step, origins_of
 from hlite.lower.views import View
 
-_PRODUCTS = "blocks", "convolution", "dot", "weighted-dot"
+_PRODUCTS = "blocks", "convolution", "dot", "weighted-convolution", "weighted-dot"
 # Times for an element, where a cheap elementwise op takes 1.
 _MULTIPLY_ADD = 0.25
 _FUNCTION = 8

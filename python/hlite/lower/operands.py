@@ -9,26 +9,26 @@ from hlite.lower.views import View
 
 
 def convolution_views(op: ops.Convolution, step: Kernel) -> tuple[View, View, View]:
-    """The result, the image and the kernel.
+    """The `image_views`, and then the kernel.
 
-    The first two are [group, batch, feature, spatial...], and the kernel is
-    [group, output feature, input feature, spatial...], with no axis left to reverse.
+    That is [group, output feature, input feature, spatial...], with no axis left to reverse.
     """
-    axes = op.axes
-    image, kernel = step.inputs
-    (out,) = step.outputs
+    axes, kernel = op.axes, step.inputs[1]
     flipped = [axis for axis, window in zip(axes.kernel_spatial, op.window) if window.reversed]
     kernel = kernel.reversed(flipped).transposed(
         (axes.kernel_output_feature, axes.kernel_input_feature, *axes.kernel_spatial)
     )
+    groups = op.feature_group_count * op.batch_group_count
+    return (*image_views(op, step), _grouped(kernel, 0, groups))
+
+
+def image_views(op: ops.Convolution, step: Kernel) -> tuple[View, View]:
+    """A convolution's result and its image, as [group, batch, feature, spatial...]."""
+    axes, image, (out,) = op.axes, step.inputs[0], step.outputs
     image = image.transposed((axes.input_batch, axes.input_feature, *axes.input_spatial))
     out = out.transposed((axes.output_batch, axes.output_feature, *axes.output_spatial))
     groups = op.feature_group_count * op.batch_group_count
-    return (
-        _grouped(out, 1, groups),
-        _grouped(image, 0 if op.batch_group_count > 1 else 1, groups),
-        _grouped(kernel, 0, groups),
-    )
+    return _grouped(out, 1, groups), _grouped(image, 0 if op.batch_group_count > 1 else 1, groups)
 
 
 def _grouped(view: View, axis: int, groups: int) -> View:

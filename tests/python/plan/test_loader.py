@@ -22,6 +22,8 @@ from hlite.plan.schema import (
     linalg,
     scalar,
     sorting,
+    weighted_convolution,
+    weights,
     windows,
 )
 from hlite.plan.schema.combiners import Combiner
@@ -77,6 +79,10 @@ BIAS = Stage(Operation.ADD, view("f32[2]", 3), 1)
 AXIS = convolution.SpatialAxis(1, 0, 1, 1)
 CONV = convolution.Convolution(
     view("f32[1,1,1,3]"), view("f32[1,1,1,4]", 1), view("f32[1,1,1,2]", 2), [AXIS], False, None
+)
+CODES = weights.Weights(weights.Stored(view("s8[2,1]", 2), 0), None, [], 0, 1)
+NARROW_CONV = weighted_convolution.WeightedConvolution(
+    CONV.out, CONV.input, CODES, [2], False, [AXIS], None
 )
 LAYER = chain.Layer(view("f32[1,1,2]", 2), 2, 2, [AXIS, AXIS], None)
 CHAIN = chain.Chain(view("f32[1,2,2,2]"), view("f32[1,2,2,2]", 1), [LAYER, LAYER])
@@ -319,7 +325,23 @@ REFUSALS = {
         chain_of(epilogue=Epilogue([Stage(Operation.ADD, view("f32[3]", 3), 1)], None)),
     ),
     "slabs_two_depthwise": ("cannot run in slabs", SLABS.replace(pointwise=LAYER)),
-    "slabs_large": ("cannot run in slabs", SLABS.replace(input=view("f32[1,2,600,2]", 1))),
+    "slabs_large": (
+        "cannot run in slabs",
+        SLABS.replace(
+            out=view("f32[1,3,3,2]"),
+            depthwise=LAYER.replace(height=3, width=3, window=[AXIS.replace(stride=16)] * 2),
+        ),
+    ),
+    "narrow_conv_rank": ("wrong input", NARROW_CONV.replace(taps=[2, 1])),
+    "narrow_conv_taps": ("do not fit", NARROW_CONV.replace(taps=[3])),
+    "narrow_conv_holes": (
+        "do not fit",
+        NARROW_CONV.replace(window=[AXIS.replace(input_dilation=2)]),
+    ),
+    "narrow_conv_padding": (
+        "all padding",
+        NARROW_CONV.replace(window=[AXIS.replace(padding_low=9)]),
+    ),
     "conv_types": ("type", CONV.replace(kernel=view("f64[1,1,1,2]", 2))),
     "conv_features": ("dimensions differ", CONV.replace(kernel=view("f32[1,1,2,2]", 2))),
     "conv_vast_kernel": (
@@ -407,7 +429,7 @@ def assert_refused(plan, message):
 
 def test_the_steps_that_the_refusals_start_from_load():
     steps = CHAIN, DOT, CONV, SOLVE, CHOLESKY, SAMPLE, GATHER, SCATTER, GENERAL, SORT, COMPARE, POOL
-    others = SLABS, TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
+    others = SLABS, NARROW_CONV, TOTALS, ARGMAX, ROUTE, LAP, RNG, HOST, locate(), read(shifted())
     programs = STRIPS, LONG_FOLDS, scalars(ADD, window(), window(stride=-4, offset=12, value=3))
     algorithms = LU, QR, REFLECT, BANDS, SPECTRUM, LAPACK, DIAGONAL, FFT
     assert load_plan(plan_of(*steps, *others, *programs, *algorithms)).run(()) is None

@@ -19,7 +19,7 @@ def encode_convolution(op: ops.Convolution, step: Kernel) -> Step:
     if isinstance(step, Chain):
         return _encode_chain(step)
     out, image, kernel = convolution_views(op, step)
-    return Convolution(out, image, kernel, _axes(op.window), step.is_as_written, None)
+    return Convolution(out, image, kernel, spatial_axes(op.window), step.is_as_written, None)
 
 
 def _encode_chain(step: Chain) -> Step:
@@ -28,7 +28,7 @@ def _encode_chain(step: Chain) -> Step:
             layer.kernel,
             layer.out.dims[1],
             layer.out.dims[2],
-            _axes(layer.window),
+            spatial_axes(layer.window),
             encode_epilogue(layer.step) if isinstance(layer.step, Finished) else None,
         )
         for layer in step.layers
@@ -39,5 +39,5 @@ def _encode_chain(step: Chain) -> Step:
     return chain.Chain(out, image, layers)
 
 
-def _axes(window: Sequence[WindowAxis]) -> list[SpatialAxis]:
+def spatial_axes(window: Sequence[WindowAxis]) -> list[SpatialAxis]:
     return [SpatialAxis(x.stride, x.low, x.base_dilation, x.window_dilation) for x in window]

@@ -19,6 +19,7 @@ MODULES: dict[str, str] = {
     "blocks": "blocks",
     "convolution": "convolution",
     "dot": "contraction",
+    "weighted-convolution": "weighted_convolution",
     "weighted-dot": "weights",
     "weighted-ragged-dot": "weights",
     # Factors, solves and transforms.

@@ -1,5 +1,6 @@
 """Encodes a dot with constant or narrow weights."""
 
+from collections.abc import Sequence
 from math import prod
 
 from hlite.cpu.kernels.registry import encoder
@@ -14,7 +15,9 @@ from hlite.plan.schema import Step, weights
 def encode_weighted_dot(op: WeightedDot, step: Kernel) -> Step:
     activations, *arrays = step.inputs
     record = weights.WeightedDot if op.dtype is F32 else weights.IntegerDot
-    return record(step.outputs[0], _with_depth_last(op, activations), _weights(op, arrays), None)
+    return record(
+        step.outputs[0], _with_depth_last(op, activations), weights_record(op, arrays), None
+    )
 
 
 @encoder(WeightedRaggedDot)
@@ -22,11 +25,11 @@ def encode_ragged_dot(op: WeightedRaggedDot, step: Kernel) -> weights.RaggedDot:
     activations, *arrays, sizes = step.inputs
     rows = _with_depth_last(op.product, activations)
     return weights.RaggedDot(
-        step.outputs[0], rows, _weights(op.product, arrays), sizes, op.cuts_depth
+        step.outputs[0], rows, weights_record(op.product, arrays), sizes, op.cuts_depth
     )
 
 
-def _weights(op: WeightedDot, arrays: list[View]) -> weights.Weights:
+def weights_record(op: WeightedDot, arrays: Sequence[View]) -> weights.Weights:
     stored = iter([_stored(op, *each) for each in zip(arrays, op.placements)])
     codes = next(stored)
     adjustments = [

@@ -1,8 +1,9 @@
-"""A dot that reads its weights as they are stored. No text spells it: a pass makes it."""
+"""Products that read their weights as they are stored. No text spells them: a pass makes them."""
 
 from typing import ClassVar, NamedTuple
 
 from hlite.ir.ops.base import Op
+from hlite.ir.ops.contraction import Convolution
 from hlite.ir.shape import Shape
 from hlite.ir.types import DType
 
@@ -58,6 +59,23 @@ class WeightedRaggedDot(Op):
 
     product: WeightedDot
     cuts_depth: bool
+
+    def infer(self, *operands: Shape) -> Shape:
+        return self.product.infer()
+
+
+class WeightedConvolution(Op):
+    """Takes the operands of `product`, whose activations are the image of `convolution`.
+
+    Of `product`, only the weights and the result count. Their columns are the output features, and
+    their depth has the kernel's spatial axes, with its input features before or after those.
+    """
+
+    opcode: ClassVar[str] = "weighted-convolution"
+
+    product: WeightedDot
+    convolution: Convolution
+    are_channels_outermost: bool
 
     def infer(self, *operands: Shape) -> Shape:
         return self.product.infer()

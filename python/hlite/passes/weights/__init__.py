@@ -1,8 +1,8 @@
-"""Lets dots read constant and narrow weights as they are stored. It is for the CPU alone."""
+"""Lets products read constant and narrow weights as they are stored. It is for the CPU alone."""
 
 from hlite.ir import F32, S32, S64, Instruction
 from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Dot, RaggedDot
+from hlite.ir.ops import Convolution, Dot, RaggedDot
 from hlite.passes.prune import prune
 
 PANEL_COLUMNS = 16
@@ -10,6 +10,8 @@ PANEL_COLUMNS = 16
 
 LEAST_WEIGHTS = 4097
 """Fewer stay in the cache however they are stored, and may become scalar code."""
+
+_LEAST_CONVOLUTION_WEIGHTS = 16385  # Fewer cost little to widen, and may then join a chain.
 
 
 def needs_no_decomposing(instruction: Instruction) -> bool:
@@ -41,6 +43,11 @@ def _rewrite(region: Region) -> bool:
 
             rewrite_ragged_dot(each, op)
             changed = True
+        elif type(op) is Convolution:
+            if op.dtype is F32 and _may_be_narrow(each.operands[1]):
+                from hlite.passes.weights.convolutions import rewrite_convolution
+
+                changed |= rewrite_convolution(each, op)
         elif type(op) is not Dot:
             for nested in nested_regions(op) if each.shape.is_tuple else ():
                 changed |= _rewrite(nested)
@@ -53,3 +60,7 @@ def _rewrite(region: Region) -> bool:
         instructions.append(each)
     region.instructions = instructions
     return changed
+
+
+def _may_be_narrow(kernel: Instruction) -> bool:
+    return kernel.shape.size >= _LEAST_CONVOLUTION_WEIGHTS and bool(kernel.operands)

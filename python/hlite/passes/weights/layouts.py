@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hlite.ir import Instruction
 from hlite.ir.flat import Region
 from hlite.ir.ops import DynamicSlice, Slice
-from hlite.ir.ops.weighted_dot import WeightedDot, WeightedRaggedDot
+from hlite.ir.ops.weighted_dot import WeightedConvolution, WeightedDot, WeightedRaggedDot
 from hlite.passes.encodings import PAIRED_TYPES, Encoding
 from hlite.passes.weight_uses import Users, list_users
 from hlite.passes.weights import PANEL_COLUMNS, read_weights_as_stored
@@ -26,7 +26,7 @@ def _encodings(value: Instruction, users: Users) -> Iterator[Encoding | None]:
     dims = value.shape.dims
     for user in users[value]:
         op = user.op if user else None
-        if type(op) is WeightedRaggedDot:
+        if type(op) is WeightedRaggedDot or type(op) is WeightedConvolution:
             op = op.product
         if user is None or user.operands.count(value) > 1:
             yield None
