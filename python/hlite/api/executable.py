@@ -246,17 +246,14 @@ def compile(
         structured: Whether results come in the pytree that the exported function gave. By default
             those of a serialized `jax.export` do, and any others come as a flat tuple.
     """
+    options = timeout, donate, custom_calls, bool(tf32), structured
+    if communicator is None:
+        return make_executable(module, make_settings(module, True, device, threads, *options))
+    from hlite.api.replicas import compile_on_communicator
 
-    def settings_with(threads: int | None) -> Settings:
-        return make_settings(
-            module, True, device, threads, timeout, donate, custom_calls, bool(tf32), structured
-        )
-
-    if communicator is not None:
-        from hlite.api.replicas import compile_on_communicator
-
-        return compile_on_communicator(module, communicator, threads, settings_with)
-    return make_executable(module, settings_with(threads))
+    return compile_on_communicator(
+        module, communicator, threads, lambda n: make_settings(module, True, device, n, *options)
+    )
 
 
 @within_memory()

@@ -107,14 +107,19 @@ def load_schedule(
 
 
 def handlers_for(module: Module, settings: Settings) -> dict[str, Handler]:
-    joined: list[Process] = []
+    return {**settings.custom_calls, COLLECTIVES: _Collectives(module, settings).routine}
 
-    def routine(collective: Instruction) -> Callable[..., None]:
-        if not joined:
-            joined.append(_join_grid(module, settings))
-        return joined[0].routine(collective)
 
-    return {**settings.custom_calls, COLLECTIVES: routine}
+class _Collectives:
+    """It joins the other processes when the first collective is met."""
+
+    def __init__(self, module: Module, settings: Settings) -> None:
+        self._module, self._settings = module, settings
+        self._process: Any = None
+
+    def routine(self, collective: Instruction) -> Callable[..., None]:
+        self._process = self._process or _join_grid(self._module, self._settings)
+        return self._process.routine(collective)
 
 
 def decoded(weight: Weight, shape: Shape) -> Weight:

@@ -6,7 +6,7 @@ around it directly; its op lists those as its last operands, so that uses can be
 level. `origin` links every instruction to the one in the module that it stands for.
 """
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
@@ -83,6 +83,9 @@ def every_region(top: Region) -> list[Region]:
     return regions
 
 
-def count_uses(region: Region) -> Counter[Instruction]:
-    """By the region's instructions, and as its results."""
-    return Counter(chain(region.results, *map(_OPERANDS, region.instructions)))
+def count_uses(region: Region) -> dict[Instruction, int]:
+    """By the region's instructions, and as its results. Any other value gives zero."""
+    uses: dict[Instruction, int] = defaultdict(int)
+    for value in chain(region.results, *map(_OPERANDS, region.instructions)):
+        uses[value] += 1
+    return uses

@@ -1,6 +1,5 @@
 """Which arrays a scalar program may update in place. These are pure functions of the graph."""
 
-from collections import Counter
 from collections.abc import Container, Mapping
 
 from hlite.ir import S32, S64, Instruction, Shape, ops, post_order
@@ -52,7 +51,7 @@ def filled_by(loop: Instruction) -> set[int]:
     body, last, found = op.body, op.trip_count - 1, set()
     state = [*zip(loop.operands, body.parameters, body.results)]
     counters = {x for first, x, result in state if counts_up(x, result) and _integer(first) == 0}
-    uses: Counter[Instruction] | None = None
+    uses: Mapping[Instruction, int] | None = None
     for position, (_, array, result) in enumerate(state):
         if type(result.op) is not ops.DynamicUpdateSlice or result.operands[0] is not array:
             continue

@@ -1,23 +1,11 @@
 """Brings dots, convolutions and triangular systems to the element types that their kernels have."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hlite.ir import F32, F64, PRED, S32, S64, U32, U64, Computation, DType, Instruction, ops
 from hlite.passes.decompose.registry import decomposition
-
-if TYPE_CHECKING:
-    from hlite.builder import Builder, Value
-
-
-def builder_like(instruction: Instruction) -> tuple[Builder, list[Value]]:
-    """A builder with a parameter for each of the instruction's operands."""
-    from hlite.builder import Builder  # Most programs never get here.
-
-    b = Builder(instruction.opcode)
-    return b, [b.parameter(operand.shape) for operand in instruction.operands]
+from hlite.passes.graphs import applied, converted, elementwise, parameters_like, widened
 
 
 def accumulator_type(result: DType, lhs: DType, rhs: DType) -> DType:
@@ -35,26 +23,29 @@ def contract_in_accumulator_type(instruction: Instruction) -> Computation | None
     """Widens the operands and rounds the result once. A complex product takes four real ones."""
     result = instruction.shape.dtype
     lhs_type, rhs_type = (operand.shape.dtype for operand in instruction.operands)
+    if result is lhs_type is rhs_type is F32:
+        return None
     wide = accumulator_type(result, lhs_type, rhs_type)
     if result is lhs_type is rhs_type is wide:
         return None
-    b, (lhs, rhs) = builder_like(instruction)
     op: Any = instruction.op
+    op, parameters = dataclasses.replace(op, dtype=wide), parameters_like(instruction)
+    lhs, rhs = [[converted(part, wide) for part in _parts(each)] for each in parameters]
+    products = [applied(op, x, y) for x in lhs for y in rhs]
+    if len(products) == 4:
+        reals, real_by_imaginary, imaginary_by_real, imaginaries = products
+        products = [
+            elementwise("subtract", reals, imaginaries),
+            elementwise("add", real_by_imaginary, imaginary_by_real),
+        ]
+    total = elementwise("complex", *products) if len(products) == 2 else products[0]
+    return Computation.from_root(op.opcode, parameters, converted(total, result))
 
-    def product(x: Value, y: Value) -> Value:
-        return b.emit(dataclasses.replace(op, dtype=wide), x.astype(wide), y.astype(wide))
 
-    if lhs_type.is_complex and rhs_type.is_complex:
-        real = product(b.real(lhs), b.real(rhs)) - product(b.imag(lhs), b.imag(rhs))
-        imag = product(b.real(lhs), b.imag(rhs)) + product(b.imag(lhs), b.real(rhs))
-        total = b.complex(real, imag)
-    elif lhs_type.is_complex:
-        total = b.complex(product(b.real(lhs), rhs), product(b.imag(lhs), rhs))
-    elif rhs_type.is_complex:
-        total = b.complex(product(lhs, b.real(rhs)), product(lhs, b.imag(rhs)))
-    else:
-        total = product(lhs, rhs)
-    return b.finish(total.astype(result))
+def _parts(value: Instruction) -> list[Instruction]:
+    if not value.shape.dtype.is_complex:
+        return [value]
+    return [elementwise("real", value), elementwise("imag", value)]
 
 
 @decomposition(ops.Cholesky, ops.TriangularSolve)
@@ -63,6 +54,5 @@ def solve_in_single_precision(instruction: Instruction) -> Computation | None:
     result = instruction.shape.dtype
     if result.bits >= F32.bits:
         return None
-    b, operands = builder_like(instruction)
-    solved = b.emit(instruction.op, *(operand.astype(F32) for operand in operands))
-    return b.finish(solved.astype(result))
+    op, parameters = instruction.op, parameters_like(instruction)
+    return Computation.from_root(op.opcode, parameters, widened(op, parameters, F32))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from hlite.builder import Builder, Value
 from hlite.ir import F32, S64, Computation, Instruction, Shape, ops
-from hlite.passes.decompose.contraction import accumulator_type, builder_like
+from hlite.passes.decompose.contraction import accumulator_type
 from hlite.passes.decompose.registry import decomposition
+from hlite.passes.graphs import builder_like
 
 
 @decomposition(ops.RaggedDot)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hlite.ir import S8, Computation, Instruction, ops
-from hlite.passes.decompose.contraction import builder_like
 from hlite.passes.decompose.registry import decomposition
+from hlite.passes.graphs import builder_like
 
 
 @decomposition(ops.Gather)

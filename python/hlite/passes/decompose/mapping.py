@@ -1,47 +1,39 @@
 """Map and scan, which apply a computation to each element or slice."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from hlite.builder import Builder, Value
-from hlite.ir import S64, Computation, Instruction, ops, post_order
-from hlite.ir.copying import copy_body
+from hlite.ir import S64, Computation, Instruction, ops
+from hlite.passes.decompose.registry import decomposition
 from hlite.passes.decompose.tracing import expansion
+from hlite.passes.graphs import on_arrays, parameters_like
+
+
+@decomposition(ops.Map)
+def map_arrays(instruction: Instruction) -> Computation | None:
+    (computation,), dims = instruction.op.computations, instruction.shape.dims
+    if not _is_elementwise(computation):
+        return None
+    parameters = parameters_like(instruction)
+    return Computation.from_root("map", parameters, on_arrays(computation, parameters, dims))
 
 
 @expansion(ops.Map)
 def map_elements(b: Builder, op: ops.Map, *inputs: Value) -> Value:
-    dims = inputs[0].dims
-    if _is_elementwise(op.computation):
-        return apply_to_arrays(b, op.computation, inputs, dims)
     flat = [b.reshape(each, [each.shape.size]) for each in inputs]
-    return b.reshape(b.scan(flat, [], op.computation), dims)
+    return b.reshape(b.scan(flat, [], op.computation), inputs[0].dims)
 
 
 def _is_elementwise(computation: Computation) -> bool:
     return all(
         _applies_to_arrays(each.op) and each.shape.is_array and not each.shape.rank
-        for called in post_order([computation], lambda caller: caller.callees)
+        for called in computation.with_callees()
         for each in called.instructions
     )
 
 
 def _applies_to_arrays(op: ops.Op) -> bool:
     return op.is_elementwise or op.is_call or type(op) in (ops.Parameter, ops.Constant, ops.Copy)
-
-
-def apply_to_arrays(
-    b: Builder, computation: Computation, arguments: Sequence[Value], dims: tuple[int, ...]
-) -> Value:
-    """Applies an elementwise computation of scalars to all the elements of arrays of `dims`."""
-
-    def copy(each: Instruction, operands: list[Value]) -> Value:
-        if each.op.is_call:
-            return apply_to_arrays(b, each.op.computations[0], operands, dims)
-        value = b.emit(each.op, *operands)
-        return b.broadcast(value, dims) if isinstance(each.op, ops.Constant) else value
-
-    return copy_body(computation, arguments, copy)
 
 
 @expansion(ops.Scan)

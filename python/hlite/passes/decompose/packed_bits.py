@@ -1,9 +1,9 @@
 """Bitcasts to and from types narrower than a byte, which XLA packs and hlite stores a byte each."""
 
-from hlite.builder import Builder
 from hlite.ir import Computation, Instruction, Shape, integer_dtype
 from hlite.ir.ops import BitcastConvert
 from hlite.passes.decompose.registry import decomposition
+from hlite.passes.graphs import builder_like
 
 
 @decomposition(BitcastConvert)
@@ -15,8 +15,7 @@ def shift_packed_bits(instruction: Instruction) -> Computation | None:
         return None
     part = integer_dtype(narrow.dtype.bits, signed=False)
     whole = integer_dtype(wide.dtype.bits, signed=False)
-    b = Builder("packed_bits")
-    x = b.parameter(source)
+    b, (x,) = builder_like(instruction)
     last = narrow.rank - 1
     places = b.iota(Shape(whole, narrow.dims), last) * part.bits
     if source is wide:

@@ -1,8 +1,8 @@
 """Brings sort and top-k to the forms that devices implement: along the last axis, on plain keys."""
 
-from hlite.builder import Builder
 from hlite.ir import F32, S8, Computation, DType, Instruction, ops
 from hlite.passes.decompose.registry import decomposition
+from hlite.passes.graphs import builder_like
 from hlite.support.errors import LimitError
 
 _STRICT = {"LE": "LT", "GE": "GT"}
@@ -23,8 +23,7 @@ def sort_strictly(instruction: Instruction) -> Computation | None:
         ops.Compare(_STRICT[test.op.direction], test.op.total_order), test.operands, test.shape
     )
     less = Computation.from_root(op.computation.name, scalars, strict)
-    b = Builder("sort")
-    arrays = [b.parameter(operand.shape) for operand in instruction.operands]
+    b, arrays = builder_like(instruction)
     return b.finish(b.emit(op.map_computations(lambda _: less), *arrays))
 
 
@@ -34,10 +33,10 @@ def sort_along_last_axis(instruction: Instruction) -> Computation | None:
     assert isinstance(op, ops.Sort)
     if op.axis == last:
         return None
-    b = Builder("sort")
+    b, arrays = builder_like(instruction)
     swap = list(range(last + 1))
     swap[op.axis], swap[last] = last, op.axis
-    rows = [b.transpose(b.parameter(operand.shape), swap) for operand in instruction.operands]
+    rows = [b.transpose(array, swap) for array in arrays]
     result = b.sort(rows, last, op.computation)
     if not result.shape.is_tuple:
         return b.finish(b.transpose(result, swap))
@@ -52,8 +51,8 @@ def top_k_of_plain_keys(instruction: Instruction) -> Computation | None:
         raise LimitError(f"top-k of {shape} has indices that do not fit in s32")
     if key_dtype(shape.dtype) is shape.dtype:
         return None
-    b = Builder("top_k")
-    top = b.emit(instruction.op, b.convert(b.parameter(shape), key_dtype(shape.dtype)))
+    b, (array,) = builder_like(instruction)
+    top = b.emit(instruction.op, b.convert(array, key_dtype(shape.dtype)))
     return b.finish((b.convert(top[0], shape.dtype), top[1]))
 
 

@@ -13,8 +13,13 @@ Pattern = Callable[[Instruction], Computation | None]
 
 
 def match_pattern(instruction: Instruction) -> Computation | None:
-    found = (pattern(instruction) for pattern in _patterns(instruction.opcode))
-    return next(filter(None, found), None)
+    opcode = instruction.op.opcode
+    if opcode == "reduce" and len(instruction.operands) == 2:
+        return None  # Its patterns are all for several arrays.
+    for pattern in _patterns(opcode):
+        if (found := pattern(instruction)) is not None:
+            return found
+    return None
 
 
 @cache
@@ -24,12 +29,15 @@ def _patterns(opcode: str) -> Sequence[Pattern]:
         from hlite.passes.patterns.sorting import sort_by_keys
 
         return [sort_by_keys]
-    from hlite.passes.decompose.windows import reduce_separately
-    from hlite.passes.patterns import argmax, windows
+    if opcode == "reduce":
+        from hlite.passes.decompose.windows import reduce_separately
+        from hlite.passes.patterns.argmax import find_extreme
 
-    by_opcode: dict[str, list[Pattern]] = {
-        "reduce": [reduce_separately, argmax.find_extreme],
-        "reduce-window": [windows.combine_in_vector_type, windows.running_totals],
-        "select-and-scatter": [windows.route_in_f32],
-    }
-    return by_opcode.get(opcode, ())
+        return [reduce_separately, find_extreme]
+    if opcode not in ("reduce-window", "select-and-scatter"):
+        return []
+    from hlite.passes.patterns import windows
+
+    if opcode == "reduce-window":
+        return [windows.combine_in_vector_type, windows.running_totals]
+    return [windows.route_in_f32]
