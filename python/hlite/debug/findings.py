@@ -136,11 +136,13 @@ def _in_brackets(source: Source) -> str:
 def _described(value: complex | Summary) -> str:
     if not isinstance(value, Summary):
         return f"= {value}"
-    parts = [f"between {number(value.minimum)} and {number(value.maximum)}"] * (
-        value.minimum is not None
-    )
-    parts += [f"{value.infinities:,} infinite"] * bool(value.infinities)
-    return "is " + (", ".join(parts + [plural(value.nans, "NaN")] * bool(value.nans)) or "empty")
+    counts = {"infinite": value.infinities, "NaN": value.nans}
+    odd = " and ".join(plural(n, f"{kind} element") for kind, n in counts.items() if n)
+    if value.minimum is None:
+        return f"has only {odd}" if odd else "is empty"
+    low, high = number(value.minimum), number(value.maximum)
+    finite = f"is {low}" if low == high else f"is between {low} and {high}"
+    return f"{finite}, but for {odd}" if odd else finite
 
 
 def _has_infinity(value: complex | Summary) -> bool:

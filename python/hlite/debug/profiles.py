@@ -150,7 +150,7 @@ class Profile(Reported):
             f"Peak memory {format_bytes(sum(self.memory))}: {', '.join(parts) or 'nothing'}",
         ]
         calls, layers = self.calls(), self.layers()
-        if all(group.path == (_NO_LINE,) for group in calls):
+        if calls and all(group.path == (_NO_LINE,) for group in calls):
             report += ["The module has no source lines; JAX writes them with debug_info=True."]
         elif rows := list(self._rows(_without_noise(calls), 2 * top)):
             report += ["", Table([*_RATE_COLUMNS, "line, with what it calls", "code"], rows)]
@@ -211,7 +211,8 @@ def _subject(step: StepProfile) -> tuple[str, str, str]:
     lines = [*dict.fromkeys(map(stacks.short_line, stacks.user_frames(site.source)))][
         :_FRAMES_OF_A_STEP
     ]
-    return site.label + others, " < ".join(lines), "/".join(stacks.layers(site.source))
+    gradient = ", gradient" * (bool(lines) and stacks.is_backward(site.source))
+    return site.label + others, " < ".join(lines) + gradient, "/".join(stacks.layers(site.source))
 
 
 def _event_details(step: StepProfile) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from hlite.host.handlers import Handler
 from hlite.ir import Metadata, Module, Source
 from hlite.jax.compiling import compile_lowered, text_of
 from hlite.jax.exporting import lower
-from hlite.jax.jitting import as_array, type_of
+from hlite.jax.jitting import as_array, jit, type_of
 from hlite.support.errors import ArgumentError, UnsupportedError
 
 _ARRAYS = jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct
@@ -87,6 +87,8 @@ def _lowered_function(
     Only arrays are traced, so the function sees all else as it would in a direct call. An array
     that it replaces inside an argument, as Flax NNX does, counts as a result.
     """
+    if getattr(function, "__globals__", None) is jit.__globals__:
+        function = vars(function)["__wrapped__"]  # Inlining it would put one line on all its ops.
     titles = _argument_names(function, len(arguments))
     leaves, tree = jax.tree.flatten(list(arguments))
     traced_at = [at for at, leaf in enumerate(leaves) if isinstance(leaf, _ARRAYS)]

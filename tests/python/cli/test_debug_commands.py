@@ -145,6 +145,15 @@ def test_graph_writes_a_png(command):
     assert Path("picture.PNG").read_bytes().startswith(b"\x89PNG\r\n\x1a\n")
 
 
+def test_results_go_by_their_paths_with_made_up_arguments(command):
+    Path("m.mlir").write_text("""
+        func.func @main(%x: tensor<?xf32>) -> (tensor<?xf32> {jax.result_info = "result['y']"}) {
+          %0 = stablehlo.log %x : tensor<?xf32>
+          return %0 : tensor<?xf32>
+        }""")
+    assert "result['y']" in command("nan", "--random", inputs=["m.mlir"], status=1)
+
+
 def test_show_prints_the_unique_names_that_reports_use(command):
     Path("m.mlir").write_text("""
         func.func @main(%x: tensor<f32>) -> tensor<f32> {

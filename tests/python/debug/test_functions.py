@@ -113,6 +113,7 @@ def as_module(form):
 FORMS = {
     "function": lambda *arguments: network,
     "jitted": lambda *arguments: jax.jit(network),
+    "jitted_by_hlite": lambda *arguments: hlite.jax.jit(network),
     "lowered": jax.jit(network).lower,
     "export": lambda *arguments: hlite.parse(hlite.jax.export(network, *arguments)),
     **{form: as_module(form) for form in ("stablehlo", "hlo", "bytecode")},
@@ -271,6 +272,18 @@ def test_diff_of_two_functions_names_the_result():
     report = str(debug.diff(stable, np.float32([1, 100]), against=naive))
     assert report.startswith("MISMATCH in 1 of 2 results against jit_naive")
     assert "result['softplus']" in report and "result['sum']" not in report
+
+
+@pytest.mark.parametrize(
+    ("x", "described"),
+    [
+        ([np.inf, -np.inf], "has only 2 infinite elements, from the argument x"),
+        ([np.inf, -np.inf, 1, 2], "is between 1 and 2, but for 2 infinite elements, from"),
+    ],
+)
+def test_a_whole_operand_is_summed_up(x, described):
+    report = str(debug.nan(lambda x: x.sum(), np.float32(x)))
+    assert described in report and " is 0, a constant" in report
 
 
 def test_a_gradients_nan_says_so():

@@ -7,8 +7,8 @@ ROOT = Path(__file__).parents[3]
 
 
 def words_of(line):
-    """Without what changes from run to run, or with the file's name or JAX's release."""
-    return re.sub(r"-?\d[\d.,]*( ?(ns|us|ms|s|k?B|MB)\b)?", "#", line).split()
+    """Without what changes from run to run, or with JAX's release."""
+    return re.sub(r"%[\w.]+|-?\d[\d.,]*( ?(ns|us|ms|s|k?B|MB)\b)?", "#", line).split()
 
 
 def test_reports_are_as_shown(tmp_path, monkeypatch, capsys):
