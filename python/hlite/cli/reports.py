@@ -14,7 +14,7 @@ from typing import Any
 
 from hlite.cli import inputs
 from hlite.cli.streams import for_styled_text
-from hlite.debug.differences import ATOL, RTOL, ResultDifference
+from hlite.debug.comparing import ATOL, RTOL, ResultDifference
 from hlite.debug.layout import Report, Table, as_text
 from hlite.debug.numbers import Summary
 from hlite.debug.sites import Site

@@ -14,7 +14,8 @@ import numpy as np
 
 from hlite.debug import simplifications
 from hlite.debug.blame import earliest, find
-from hlite.debug.differences import ATOL, RTOL, diff
+from hlite.debug.comparing import ATOL, RTOL
+from hlite.debug.differences import diff
 from hlite.debug.expansion import expanded
 from hlite.debug.layout import Report, Reported, plural
 from hlite.debug.programs import Program, Target, program_of

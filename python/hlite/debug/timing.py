@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Unpack
 
-from hlite.debug.differences import ATOL, RTOL, ResultDifference, compare_results
+from hlite.debug.comparing import ATOL, RTOL, ResultDifference, compare_results
 from hlite.debug.layout import Report, Reported, Table, duration, plural
 from hlite.debug.programs import Target, program_of
 from hlite.debug.walker import Options, compiler
