@@ -148,7 +148,8 @@ def test_graph_writes_a_png(command):
 def test_results_go_by_their_paths_with_made_up_arguments(command):
     Path("m.mlir").write_text("""
         func.func @main(%x: tensor<?xf32>) -> (tensor<?xf32> {jax.result_info = "result['y']"}) {
-          %0 = stablehlo.log %x : tensor<?xf32>
+          %signed = stablehlo.negate %x : tensor<?xf32>
+          %0 = stablehlo.log %signed : tensor<?xf32>
           return %0 : tensor<?xf32>
         }""")
     assert "result['y']" in command("nan", "--random", inputs=["m.mlir"], status=1)

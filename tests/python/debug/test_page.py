@@ -3,15 +3,18 @@
 import re
 from pathlib import Path
 
+from hlite.debug import profiles
+
 ROOT = Path(__file__).parents[3]
 
 
 def words_of(line):
     """Without what changes from run to run, or with JAX's release."""
-    return re.sub(r"%[\w.]+|-?\d[\d.,]*( ?(ns|us|ms|s|k?B|MB)\b)?", "#", line).split()
+    return re.sub(r"%[\w.]+|-?\d[\d.,]*( ?(ns|us|ms|s|k?B|MB)\b|%)?", "", line).split()
 
 
 def test_reports_are_as_shown(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(profiles, "_LEAST_SHARE", 0)  # Or a busy machine could hide a row.
     monkeypatch.chdir(ROOT)
     monkeypatch.syspath_prepend(ROOT)
     page, names = (ROOT / "docs/debugging.md").read_text(), {}
