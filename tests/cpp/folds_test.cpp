@@ -23,8 +23,8 @@ void check_fold(const char* name, Total start, Combine combine) {
       for (int64_t at = 0; at < values.size(); ++at) {
         values[at] = static_cast<T>(static_cast<int>(random() % 2001) - 1000);
       }
-      find_fold(name).function(totals.data(), values.data(), &start, {outer, folded, inner});
-      find_fold(name).function(totals.data(), values.data(), nullptr, {outer, folded, inner});
+      find_fold(name).function(totals.data(), values.data(), &start, {outer, folded, inner}, 0);
+      find_fold(name).function(totals.data(), values.data(), nullptr, {outer, folded, inner}, 0);
       for (int64_t at = 0; at < totals.size(); ++at) {
         Total expected = start;
         for (int64_t row = 0; row < 2 * folded; ++row) {
@@ -60,10 +60,10 @@ TEST(Folds, MaximumKeepsNaNAndPrefersPositiveZeroInEveryPosition) {
     std::vector<float> values(83, -0.0F);
     float total;
     values[at] = 0;
-    find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1});
+    find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1}, 0);
     EXPECT_FALSE(std::signbit(total)) << at;
     values[at] = std::nanf("");
-    find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1});
+    find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1}, 0);
     EXPECT_TRUE(std::isnan(total)) << at;
   }
 }

@@ -38,6 +38,18 @@ HLITE_INLINE V multiply_high(V x, V y) {
   return (V)(even_products(x, y) >> kBits | odd >> kBits << kBits);
 }
 
+// Adds neighbouring counts, of one bit, then of two, and so on.
+template <class V>
+HLITE_INLINE V count_ones(V x) {
+  constexpr auto kOnes = ~ElementOf<V>{};
+  x -= x >> 1 & kOnes / 3;
+  x = (x & kOnes / 5) + (x >> 2 & kOnes / 5);
+  x = (x + (x >> 4)) & kOnes / 17;
+#pragma GCC unroll 3
+  for (int bits = 8; bits < math::kLaneBits<V>; bits *= 2) x += x >> bits;
+  return x & 127;
+}
+
 template <class T>
 void add_by_sign(Table& table) {
   constexpr const char* type = kTypeName<T>;
@@ -107,7 +119,7 @@ void add_loops(Table& table) {
   } else {
     table.per_element<U>({"count_leading_zeros", width}, 1,
                          [](U x) -> U { return std::countl_zero(x); });
-    table.per_element<U>({"popcnt", width}, 1, [](U x) -> U { return std::popcount(x); });
+    table.heavy<U>({"popcnt", width}, 4, HLITE_CALL(count_ones));
     add_by_sign<U>(table);
     add_by_sign<S>(table);
   }

@@ -24,7 +24,14 @@ constexpr bool kIsOrdered = std::is_same_v<Combiner, Multiply> && std::is_floati
 template <class Combiner, class T, class Total>
 class Folder {
  public:
-  static void run(void* totals, const void* values, const void* start, Slabs slabs) {
+  static void run(void* totals, const void* values, const void* start, Slabs slabs, int64_t ahead) {
+    Folder(ahead).fold(totals, values, start, slabs);
+  }
+
+ private:
+  explicit Folder(int64_t ahead) : ahead_(ahead) {}
+
+  HLITE_INLINE void fold(void* totals, const void* values, const void* start, Slabs slabs) const {
     const auto [outer, folded, inner] = slabs;
     auto* out = static_cast<Total*>(totals);
     const auto* in = static_cast<const T*>(values);
@@ -46,7 +53,6 @@ class Folder {
     }
   }
 
- private:
   static constexpr int kCount = kLanes<Total>;
   static constexpr int kChains = 4;  // Independent totals hide the combiner's latency.
   static constexpr bool kIsFloatSum =
@@ -72,17 +78,15 @@ class Folder {
     return Combiner::of(Combiner::of(a, b), Combiner::of(c, d));
   }
 
-  // A fold of a large array is bound by memory, and the hardware's own prefetch runs too short a
-  // way.
-  static HLITE_INLINE void prefetch_ahead(const T* in, size_t count) {
-    constexpr size_t kDistance = 4096, kCacheLine = 64;
+  HLITE_INLINE void prefetch_ahead(const T* in, size_t count) const {
+    constexpr size_t kCacheLine = 64;
 #pragma GCC unroll 8
     for (size_t at = 0; at < count * sizeof(T); at += kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<const std::byte*>(in) + kDistance + at);
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(in) + ahead_ + at);
     }
   }
 
-  static HLITE_INLINE Total fold_row(Total total, const T* in, int64_t count) {
+  HLITE_INLINE Total fold_row(Total total, const T* in, int64_t count) const {
     if constexpr (kIsOrdered<Combiner, Total>) {
       return multiply_in_order(total, in, count);
     } else {
@@ -98,7 +102,7 @@ class Folder {
   }
 
   // The total of at least kGroup values.
-  static HLITE_INLINE Total fold_piece(const T* in, int64_t count) {
+  HLITE_INLINE Total fold_piece(const T* in, int64_t count) const {
     constexpr int kStep = kChains * kGroup;
     V parts[kParts];
     int64_t done = kGroup;
@@ -144,7 +148,7 @@ class Folder {
   }
 
   // Factors are regrouped only where no product of some of them can leave the range of a double.
-  static Total multiply_in_order(Total total, const T* in, int64_t count) {
+  Total multiply_in_order(Total total, const T* in, int64_t count) const {
     for (int64_t done = 0; done < count; done += kFactors) {
       const int64_t length = std::min<int64_t>(kFactors, count - done);
       if (length == kFactors && are_moderate(in + done)) {
@@ -170,8 +174,8 @@ class Folder {
   }
 
   // Each lane takes a row, once a chunk of rows has been transposed.
-  static void fold_short_rows(Total* out, const T* in, const Total* first, int64_t rows,
-                              int64_t length) {
+  void fold_short_rows(Total* out, const T* in, const Total* first, int64_t rows,
+                       int64_t length) const {
     constexpr int64_t kChunkBytes = 8192;
     alignas(V) T columns[kChunkBytes / sizeof(T)];
     const int64_t chunk = std::ssize(columns) / length / kCount * kCount;
@@ -181,13 +185,13 @@ class Folder {
       transpose(reinterpret_cast<std::byte*>(columns),
                 reinterpret_cast<const std::byte*>(in + done * length), {length, chunk, 1},
                 {height, 1, length});
-      fold_few_columns<false>(out + done, columns, first, length, height, chunk);
+      Folder(0).fold_few_columns<false>(out + done, columns, first, length, height, chunk);
     }
   }
 
   // A few columns are too few to hide the combiner's latency, so they take four rows at a time.
-  static void fold_columns(Total* out, const T* in, const Total* first, int64_t rows,
-                           int64_t columns) {
+  void fold_columns(Total* out, const T* in, const Total* first, int64_t rows,
+                    int64_t columns) const {
     constexpr int64_t kLeastWideColumns = kIsFloatSum ? 32 : kChains * kCount;
     if (columns < kLeastWideColumns && !kIsOrdered<Combiner, Total>) {
       return fold_few_columns<true>(out, in, first, rows, columns, columns);
@@ -217,9 +221,9 @@ class Folder {
   }
 
   template <bool kTakesFourRows>
-  __attribute__((noinline)) static void fold_few_columns(Total* out, const T* in,
-                                                         const Total* first, int64_t rows,
-                                                         int64_t columns, int64_t stride) {
+  __attribute__((noinline)) void fold_few_columns(Total* out, const T* in, const Total* first,
+                                                  int64_t rows, int64_t columns,
+                                                  int64_t stride) const {
     int64_t column = 0;
     const auto fold_down = [&](V total, auto at) __attribute__((always_inline)) {
       int64_t row = 0;
@@ -242,6 +246,8 @@ class Folder {
       store_first(out + column, fold_down(total, at), count);
     }
   }
+
+  const int64_t ahead_;
 };
 
 template <class Combiner, class T, class Total = T>

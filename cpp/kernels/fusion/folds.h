@@ -11,6 +11,10 @@ struct Slabs {
   int64_t outer, folded, inner;
 };
 
+// Values that come from memory are asked for at least this far ahead, since the hardware's own
+// prefetch runs too short a way.
+inline constexpr int64_t kFoldPrefetchBytes = 2048;
+
 // A long row is folded in pieces of this many bytes, whether it comes in one strip or in many.
 inline constexpr int64_t kFoldPieceBytes = 4096;
 
@@ -20,7 +24,9 @@ inline constexpr int64_t kFoldPieceBytes = 4096;
 // Numerics: sums and products of floats have f64 totals. The order of such a sum depends on
 //           `folded` and `inner` alone. Such a product stays in range wherever its running value
 //           does.
-using FoldFunction = void (*)(void* totals, const void* values, const void* start, Slabs slabs);
+// Prefetch: of the values that lie `ahead` bytes further on, which need not exist.
+using FoldFunction = void (*)(void* totals, const void* values, const void* start, Slabs slabs,
+                              int64_t ahead);
 
 // Whether floats are added one after another, from first to last.
 constexpr bool sums_in_order(int64_t folded, int64_t inner) { return folded < (inner > 1 ? 4 : 8); }

@@ -212,6 +212,11 @@ StripProgram::Instruction StripProgram::load_value(const plan::StripCode& code, 
               "a fold's operands have the wrong size");
       instruction.kind = Kind::fold;
       instruction.fold = &fold;
+      if (code.values[record.first].action == plan::Action::read) {
+        // A band of columns goes on in the next row.
+        const bool is_band = capacities_[Level::folded] < inner_;
+        instruction.ahead_bytes = is_band ? inner_ * values.width : kFoldPrefetchBytes;
+      }
       totals_.push_back({&fold, index, instruction.operands[1]});
       work = Level::full;
       break;
@@ -327,7 +332,7 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
       case Kind::prefetch: {
         // Past the array's end this is harmless: a prefetch never faults.
         const std::byte* next = frame.data(arrays_[instruction.array].view) +
-                                (position + count) * value.width + operands[0];
+                                (position + std::max(count, inner_)) * value.width + operands[0];
         for (int64_t at = 0; at < operands[1]; at += kCacheLine)
           __builtin_prefetch(next + at, 0, 2);
         break;
@@ -335,7 +340,7 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
       case Kind::fold:
         instruction.fold->function(result, values[operands[0]],
                                    strip.continues_folds ? nullptr : values[operands[1]],
-                                   strip.slabs);
+                                   strip.slabs, instruction.ahead_bytes);
         break;
       case Kind::repeat: {
         const std::byte* source = values[operands[0]];

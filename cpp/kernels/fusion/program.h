@@ -95,7 +95,8 @@ class StripProgram {
     const Fold* fold = nullptr;
     PlaneCopy copy = nullptr;
     int32_t array = 0;
-    int32_t step_bytes = 0;  // From one position of a dense array to the next.
+    int32_t step_bytes = 0;   // From one position of a dense array to the next.
+    int64_t ahead_bytes = 0;  // How far a fold prefetches.
   };
 
   struct Array {

@@ -151,7 +151,7 @@ class LongFolds : public Step {
         for (size_t fold = 0; fold < totals.size(); ++fold) {
           totals[fold].fold->merge(registers.values[totals[fold].value], subtotals_of(index, fold),
                                    registers.values[totals[fold].start],
-                                   {1, block_count_, part.columns});
+                                   {1, block_count_, part.columns}, 0);
         }
         finish(frame, registers, part);
       }

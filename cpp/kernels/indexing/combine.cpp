@@ -81,11 +81,13 @@ void combine_dense_rows(std::byte* target, const std::byte* updates, const RowPa
   const int64_t rest = row.length % kCount, whole = row.length - rest;
   const int64_t bytes = row.length * sizeof(T);
   const bool repeats = row.slices_stride == 0;
-  for (int64_t at = 0; at < count; ++at) {
-    if (const int64_t ahead = at + kRowsAhead; ahead < count) {
-      prefetch_row(target + targets[ahead] * sizeof(T), bytes);
-      if (!repeats) prefetch_row(updates + sources[ahead] * sizeof(T), bytes);
+  const int64_t ahead = rows_ahead(bytes);
+  for (int64_t at = -ahead; at < count; ++at) {
+    if (at + ahead < count) {
+      prefetch_row(target + targets[at + ahead] * sizeof(T), bytes);
+      if (!repeats) prefetch_row(updates + sources[at + ahead] * sizeof(T), bytes);
     }
+    if (at < 0) continue;
     auto* to = reinterpret_cast<Stored<T>*>(target) + targets[at];
     const auto* from = reinterpret_cast<const Stored<T>*>(updates) + sources[at];
     const V repeated = splat<V>(load<Stored<T>>(from));

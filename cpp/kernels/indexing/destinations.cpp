@@ -1,6 +1,7 @@
 #include "kernels/indexing/destinations.h"
 
 #include "kernels/batched.h"
+#include "simd/convert.h"
 #include "simd/lanes.h"
 
 namespace hlite {
@@ -26,14 +27,22 @@ Destinations::Destinations(const View& target, const View& indices, const View& 
   most_target_parts_ = can_split ? target_bytes / kLeastPartBytes : 1;
 }
 
-int64_t Destinations::select(const Part& part, const int64_t* offsets, int64_t first, int64_t count,
-                             int64_t* targets, int64_t* sources) const {
+RowPairs Destinations::select(const Part& part, const int64_t* offsets, int64_t first,
+                              int64_t count, int64_t* targets, int64_t* sources) const {
   using V = Vec<int64_t>;
   constexpr int kCount = kLanes<int64_t>;
   const int64_t step = positions_.step(), low = part.low;
   const uint64_t span = part.high - low;
-  int64_t kept = 0;
   V places = first + lane_numbers<V>() * step;
+  if (span >= static_cast<uint64_t>(target_size_) && low == 0 && count % kCount == 0) {
+    V signs = {};
+    for (int64_t at = 0; at < count; at += kCount) {
+      signs |= load<V>(offsets + at);
+      store(sources + at, places + at * step);
+    }
+    if (!math::any(signs < 0)) return {offsets, sources, count};
+  }
+  int64_t kept = 0;
   for_each_batched<8>(
       count / kCount, [=](int64_t vector) { return load<V>(offsets + vector * kCount); },
       [&](int64_t, V offset) {
@@ -47,7 +56,7 @@ int64_t Destinations::select(const Part& part, const int64_t* offsets, int64_t f
     sources[kept] = first + at * step;
     kept += static_cast<uint64_t>(offsets[at] - low) < span;
   }
-  return kept;
+  return {targets, sources, kept};
 }
 
 }  // namespace hlite

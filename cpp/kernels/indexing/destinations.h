@@ -53,7 +53,7 @@ class Destinations {
     alignas(64) int64_t targets[Positions::kChunk], sources[Positions::kChunk];
     double unchecked_nanoseconds = 0;
     const auto keep = [&](const int64_t* offsets, int64_t first, int64_t count) {
-      visit(RowPairs{targets, sources, select(part, offsets, first, count, targets, sources)});
+      visit(select(part, offsets, first, count, targets, sources));
       unchecked_nanoseconds += row_nanoseconds_ * static_cast<double>(count);
       if (unchecked_nanoseconds > kCheckNanoseconds) {
         unchecked_nanoseconds = 0;
@@ -64,9 +64,9 @@ class Destinations {
   }
 
  private:
-  // Lists the rows of one visit that belong to the part, and returns their number.
-  int64_t select(const Part& part, const int64_t* offsets, int64_t first, int64_t count,
-                 int64_t* targets, int64_t* sources) const;
+  // The rows of one visit that belong to the part. It may list them in `targets` and `sources`.
+  RowPairs select(const Part& part, const int64_t* offsets, int64_t first, int64_t count,
+                  int64_t* targets, int64_t* sources) const;
 
   static constexpr double kCheckNanoseconds = 1e5;
 

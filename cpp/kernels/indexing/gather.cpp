@@ -26,10 +26,10 @@ void copy_units(std::byte* result, const std::byte* operand, const int64_t* offs
 template <int kPiece>
 void copy_dense_rows(std::byte* result, const std::byte* operand, const int64_t* offsets,
                      int64_t count, Rows rows) {
-  const int64_t bytes = rows.length * rows.width;
+  const int64_t bytes = rows.length * rows.width, ahead = rows_ahead(bytes);
   for (int64_t row = 0; row < count; ++row) {
-    if (kPiece == kVectorBytes && row + kRowsAhead < count) {
-      prefetch_row(operand + offsets[row + kRowsAhead] * rows.width, bytes);
+    if (kPiece == kVectorBytes && row + ahead < count) {
+      prefetch_row(operand + offsets[row + ahead] * rows.width, bytes);
     }
     copy_pieces<kPiece>(result + row * rows.step * rows.width, operand + offsets[row] * rows.width,
                         bytes);

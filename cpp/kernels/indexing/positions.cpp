@@ -7,6 +7,7 @@
 #include "runtime/indices.h"
 #include "simd/convert.h"
 #include "simd/lanes.h"
+#include "simd/transpose.h"
 #include "simd/vec.h"
 
 namespace hlite {
@@ -104,6 +105,23 @@ HLITE_INLINE Signed moved(Signed offset, Unsigned start, uint64_t limit, uint64_
   }
 }
 
+// The commonest case, in lanes of 32 bits. `count` is a multiple of theirs.
+template <Outside kOutside>
+void locate_in_words(int64_t* offsets, const int32_t* starts, int64_t count, int32_t first,
+                     int32_t step, int32_t limit, int32_t stride) {
+  using V = Vec<int32_t>;
+  const V highest = splat<V>(limit), lane_offsets = lane_numbers<V>() * step;
+  for (int32_t at = 0; at < count; at += kLanes<int32_t>) {
+    __builtin_prefetch(starts + at + 2 * Positions::kChunk);
+    const V start = load<V>(starts + at), raised = start > 0 ? start : V{};
+    const V clamped = raised < highest ? raised : highest;
+    V offset = first + at * step + lane_offsets + clamped * stride;
+    if constexpr (kOutside == Outside::drop) offset |= clamped != start;
+    store(offsets + at, interleave<0>(offset, offset >> 31));
+    store(offsets + at + kLanes<int64_t>, interleave<1>(offset, offset >> 31));
+  }
+}
+
 }  // namespace
 
 Positions::Positions(const View& operand, const View& indices, const View& slices,
@@ -113,6 +131,7 @@ Positions::Positions(const View& operand, const View& indices, const View& slice
   const std::vector<int64_t> extents = window_extents(operand, indices, slices, map);
   require(outside == Outside::clamp || operand.is_contiguous(), "a scatter's target has gaps");
   if (slices.size() == 0) return;
+  fits_words_ = operand.is_contiguous() && operand.size() <= INT32_MAX;
   for (const int64_t axis : map.start_axes) {
     starts_.push_back({std::ssize(starts_) * indices.strides.back(),
                        operand.dims[axis] - extents[axis], operand.strides[axis]});
@@ -181,6 +200,13 @@ void Positions::locate(int64_t* offsets, const std::byte* indices, int64_t first
     offsets[at] = offset;
   }
   if (whole == 0) return;
+  if constexpr (std::is_same_v<Index, int32_t>) {
+    if (starts_.size() == 1 && index_stride == 1 && fits_words_ && whole % kLanes<int32_t> == 0) {
+      const auto [index_offset, limit, stride] = starts_[0];
+      return locate_in_words<kOutside>(offsets, vectors, whole, first_offset, operand_stride, limit,
+                                       stride);
+    }
+  }
   bool is_first = true;
   for (const auto [index_offset, limit, stride] : starts_) {
     V unmoved = first_offset + lane_numbers<V>() * operand_stride;

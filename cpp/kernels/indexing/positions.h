@@ -92,6 +92,7 @@ class Positions {
   SliceAxis inner_, row_, repeat_;
   int64_t count_ = 0, group_ = 1;
   bool rows_may_straddle_ = false;
+  bool fits_words_ = false;  // Whether 32 bits hold every offset.
   Locate locate_;
 };
 

@@ -10,15 +10,19 @@
 
 namespace hlite {
 
-// Rows lie anywhere, so the hardware cannot guess the next one: ask this many rows ahead.
-inline constexpr int64_t kRowsAhead = 8;
+// Rows lie anywhere, so the hardware cannot guess the next one. It does follow a long row.
+inline constexpr int64_t kMostBytesPrefetched = 2048;
 
-// The hardware follows a long row by itself, so this asks only for the start.
-HLITE_INLINE void prefetch_row(const void* row, int64_t bytes) {
-  constexpr int64_t kLineBytes = 64, kMostBytes = 512;
-  for (int64_t at = 0; at < std::min(bytes, kMostBytes); at += kLineBytes) {
-    __builtin_prefetch(static_cast<const std::byte*>(row) + at);
-  }
+// How many rows ahead to ask for one.
+inline int64_t rows_ahead(int64_t bytes) {
+  return std::min<int64_t>(2 * kMostBytesPrefetched / std::min(bytes, kMostBytesPrefetched), 12);
+}
+
+HLITE_INLINE void prefetch_row(const std::byte* row, int64_t bytes) {
+  constexpr int64_t kLineBytes = 64;
+  const int64_t last = std::min(bytes, kMostBytesPrefetched) - 1;
+  for (int64_t at = 0; at < last; at += kLineBytes) __builtin_prefetch(row + at);
+  __builtin_prefetch(row + last);
 }
 
 // Copies at least kPiece bytes in pieces of that size. The last piece steps back to fit.
