@@ -149,21 +149,47 @@ def sparse_sum(p, x):
     return x
 
 
+def descend(p, x):
+    term = placed(p, x) if p.choose.chance(0.3) else updated(p, zeros_like(x))
+    for _ in range(p.choose.choice([0, 1, 1, 2])):
+        scale = repeated(p.value(Shape(x.shape.dtype)), x.shape.dims)
+        term = apply(p.choose.choice(["multiply", "divide"]), *p.choose.shuffled([term, scale]))
+    return apply(p.choose.choice(["add", "subtract"]), x, term)
+
+
+def masked(p, x):
+    """Rows are chosen by comparing their numbers with a loop's counter."""
+    dims, direction = x.shape.dims, p.choose.choice(["EQ", "EQ", "NE"])
+    tests = []
+    for _ in range(p.choose.choice([1, 1, 2])):
+        index = apply("add", p.pool[0], constant(p.choose.choice([0, 1, -1, 60])))
+        numbers = make(ops.Iota(Shape(S32, dims), p.choose.randrange(len(dims))))
+        tests.append(make(ops.Compare(direction), numbers, repeated(index, dims)))
+    sides = [apply("multiply", x, p.pool[1]), x]
+    mask = apply("and", *tests) if len(tests) > 1 else tests[0]
+    return apply("select", mask, *(sides if direction == "EQ" else sides[::-1]))
+
+
+def add_inner_loop(p, x):
+    return x if p.depth > 1 else apply("add", x, summing_loop(p, zeros_like(x), p.pool[1]))
+
+
 def sum_from_zero(p, x):
     p.pool.append(p.choose.choice([zeros_like(x), placed(p, x)]))
     return p.choose.choice([sparse_sum, summing_loop])(p, p.pool[-1])
 
 
-def summing_loop(p, x):
+def summing_loop(p, x, source=None):
     """Its blocks come from an array that the loop only passes on."""
-    state = make(ops.Tuple(), constant(0), x, p.value(x.shape))
+    state = make(ops.Tuple(), constant(0), x, source or p.value(x.shape))
 
     def body(packed):
         counter, total, source = elements(packed)
         inner = Rewritable(p.choose, [counter, source], p.depth + 1)
         inner.like = lambda _, dims: _some_of(inner, source, dims)
         for _ in range(p.choose.choice([1, 2])):
-            total = p.choose.choice([sparse_sum, sparse_sum, updated, guarded])(inner, total)
+            moves = [sparse_sum, sparse_sum, updated, guarded, descend, masked, add_inner_loop]
+            total = p.choose.choice(moves)(inner, total)
         return make(ops.Tuple(), apply("add", counter, constant(1)), total, source)
 
     trips = constant(p.choose.choice([0, 1, 2, 9]))
@@ -285,5 +311,5 @@ TAKING = [
 JOINING = [*_COMPUTING, *_JOINS * 2, shifted, programs.reduce, programs.reduce, programs.loop]
 UPDATING = [
     *[sparse_sum, sum_from_zero, summing_loop, guarded, update_with_old_part] * 2,
-    *[updated, programs.elementwise, programs.loop, programs.branch],
+    *[updated, descend, programs.elementwise, programs.loop, programs.branch],
 ]

@@ -32,7 +32,6 @@ from hlite.ir.ops import (
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.emitter import Emitter, Rule
 from hlite.passes.folds import reduce_as_fold, sum_as_fold
-from hlite.passes.rows import select_before_decoding
 from hlite.support import limits
 
 Operands = tuple[Instruction, ...]
@@ -174,6 +173,22 @@ def merge_transposes(e: Emitter, op: Transpose, shape: Shape, xs: Operands) -> I
         axes = tuple([op.permutation.index(axis) for axis in x.op.axes])
         return e.emit_shaped(Broadcast(shape.dims, axes), shape, x.operands)
     return None
+
+
+_MOST_LAYERS = 8
+
+
+@rewrite(Transpose)
+def stack_in_order(e: Emitter, op: Transpose, shape: Shape, xs: Operands) -> Instruction | None:
+    """transpose(stack(x, y)) -> stack(x, y) along another axis, if only that axis moves."""
+    (x,) = xs
+    if type(x.op) is not Concatenate or len(x.operands) > _MOST_LAYERS:
+        return None
+    axis, others = op.permutation.index(x.op.axis), [a for a in op.permutation if a != x.op.axis]
+    if shape.dims[axis] != len(x.operands) or others != sorted(others):
+        return None
+    dims = (*shape.dims[:axis], 1, *shape.dims[axis + 1 :])
+    return e.emit(Concatenate(axis), *[e.reshape(layer, dims) for layer in x.operands])
 
 
 @rewrite(Slice, DynamicSlice, Gather, Reverse)
@@ -354,6 +369,3 @@ def scatter_one_block(e: Emitter, op: Scatter, shape: Shape, xs: Operands) -> In
         old = e.emit(Slice(starts, limits, (1,) * shape.rank), array)
         block = e.elementwise(str(combiner), old, block)
     return e.emit(DynamicUpdateSlice(), array, block, *[e.scalar(start, S64) for start in starts])
-
-
-rewrite(Gather, DynamicSlice, Slice)(select_before_decoding)

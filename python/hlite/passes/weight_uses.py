@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hlite.ir import F32, Instruction, ops
+from hlite.ir import F32, Instruction, Op, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
-from hlite.passes.rows import selects_rows
 
 # For each axis of a value, the parameter's axis that it is. None for one of size 1.
 _Axes = tuple[int | None, ...]
@@ -89,7 +88,9 @@ def _uses(
         elif type(op) is ops.Reshape and _sizes(dims) == _sizes(value.shape.dims):
             kept = (axis for axis in axes if axis is not None)
             yield from _uses(user, tuple(next(kept) if x > 1 else None for x in dims), outer, users)
-        elif axes[:1] != (0,) or not selects_rows(op, value.shape) or user.operands[0] is not value:
+        elif (
+            axes[:1] != (0,) or not _selects_rows(op, value.shape) or user.operands[0] is not value
+        ):
             raise _OtherUseError
         elif type(op) is ops.Gather:
             yield Use((), (), True, False)
@@ -97,6 +98,21 @@ def _uses(
             yield from _uses(user, (None, *axes[1:]), (0,), users)
         else:
             raise _OtherUseError
+
+
+def _selects_rows(op: Op, operand: Shape) -> bool:
+    """Whether `op` takes whole elements of the first axis, and leaves the other axes last."""
+    rest = operand.dims[1:]
+    if type(op) is ops.Gather:
+        return (
+            op.start_index_map == op.collapsed_slice_dims == (0,)
+            and op.slice_sizes[1:] == rest
+            and not op.operand_batching_dims
+            and op.offset_dims == tuple(range(op.index_vector_dim, op.index_vector_dim + len(rest)))
+        )
+    if type(op) is ops.Slice:
+        return not any(op.starts[1:]) and op.limits[1:] == rest and set(op.strides[1:]) <= {1}
+    return type(op) is ops.DynamicSlice and op.sizes[1:] == rest
 
 
 def _own(axes: _Axes, chosen: tuple[int, ...]) -> tuple[int, ...]:

@@ -73,6 +73,32 @@ def batched_loops(x):
     return lax.fori_loop(0, len(x), step, x.reshape(2, -1, WIDTH))
 
 
+def nested_scan_gradient(read):
+    def loss(x):
+        def inner(total, i):
+            step = lambda total, k: (total * 0.5 + read(x, i + k), None)  # noqa: E731
+            return lax.scan(step, total, jnp.arange(7))
+
+        return lax.scan(inner, x[0], jnp.arange(len(x)))[0].sum()
+
+    return jax.grad(loss)
+
+
+def descent(step):
+    gradient = jax.grad(lambda x, i: (x[jnp.array([1, 1, 2]) * i // 2] ** 2).sum())
+    return loop(lambda i, x: step(x, gradient(x, i), i))
+
+
+def masked_rows(i, x):
+    rows = jnp.arange(len(x))[:, None]
+    x = jnp.where(rows == i, x * x[i - 1], x)
+    return jnp.where(rows != i + 5, x, 2)
+
+
+def masked_element(i, x):
+    return jnp.where((np.arange(len(x))[:, None] == i) & (jnp.arange(WIDTH) == 3), x[i - 1, 3], x)
+
+
 def outer(x):
     return x[:, :1] - x[:, 1]
 
@@ -88,6 +114,14 @@ LINEAR = {
     "scan_gradient_of_a_branch": scan_gradient(
         lambda x, i: lax.cond(i % 2 == 0, lambda: x[i] ** 2, lambda: x[i - 1])
     ),
+    "nested_scan_gradient": nested_scan_gradient(lambda x, i: x[i] * x[i - 1]),
+    "nested_scan_gradient_of_gathers": nested_scan_gradient(
+        lambda x, i: x[jnp.array([1, 1, 2]) * i // 2].sum(0)
+    ),
+    "descent": descent(lambda x, gradient, i: x - 0.1 * gradient),
+    "descent_by_a_schedule": descent(lambda x, gradient, i: x + -(gradient / i)),
+    "masked_rows": loop(masked_rows),
+    "masked_element": loop(masked_element),
     "gradient_of_strided_slices": sum_gradient(lambda x, k: x[k :: len(x) // 3]),
     "gradient_of_a_carried_array": carried_gradient,
     "gradient_of_slices": sum_gradient(lambda x, k: x[k : k + 3]),

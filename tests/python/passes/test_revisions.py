@@ -65,3 +65,17 @@ def test_terms_that_overlap_are_rounded_before_they_join_the_total():
     run = hlite.compile(traced(program, "f32[2]", "f32[2]", "s32[]"))
     result = run(np.float32([2**24] * 2), np.float32([1, 1]), 7)
     assert result[6:11].tolist() == [0, 2**24, 2**24 + 2, 1, 0]
+
+
+@pytest.mark.parametrize("scale", [0.5, -0.5, 0.0, np.inf, np.nan])
+@pytest.mark.parametrize("sign", [np.add, np.subtract])
+def test_a_scaled_zero_still_changes_what_it_would(sign, scale):
+    def program(b, x, block, at, scale):
+        step = sparse(b, block, at) * b.broadcast(scale, [8192])
+        return x + step if sign is np.add else x - step
+
+    run = hlite.compile(traced(program, "f32[8192]", "f32[2]", "s32[]", "f32[]"))
+    x, block = np.float32([-0.0, 0.0, 3, -1] * 2048), np.float32([-0.0, 2])
+    with np.errstate(invalid="ignore"):
+        expected = sign(x, placed(block, 4) * np.float32(scale))
+    hlite.testing.assert_equal(run(x, block, 4, scale), expected)

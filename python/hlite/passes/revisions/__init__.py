@@ -10,7 +10,7 @@ from itertools import islice
 from math import prod
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Region, Switch
+from hlite.ir.flat import Loop, Region, Switch
 from hlite.ir.ops.internal import Accumulate, FindExtreme, Fold
 from hlite.passes.combiners import simple_combiner
 
@@ -22,8 +22,11 @@ LEAST_SIZE_WORTH_UPDATING = 64
 TAKERS = frozenset({ops.Slice, ops.DynamicSlice, ops.Gather})
 UPDATES = frozenset({ops.DynamicUpdateSlice, ops.Scatter, ops.Pad})
 
-_REVISED = TAKERS | UPDATES | {Switch}
+SCALINGS = frozenset({ops.ELEMENTWISE[name] for name in ("multiply", "divide", "negate")})
+
 _ADD, _SELECT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["select"]
+_STEPS = SCALINGS | {ops.ELEMENTWISE["subtract"]}
+_REVISED = TAKERS | UPDATES | {Loop, Switch}
 _SLOW_KERNELS = frozenset({ops.Gather, ops.Reduce, Accumulate})
 _FOLDING = frozenset({Fold, FindExtreme})
 _COMPUTED = frozenset({Accumulate, Fold, ops.Concatenate, ops.Dot, ops.Gather, ops.Iota, ops.Pad})
@@ -36,11 +39,14 @@ _LEAST_LINES = 32
 def revisions_for(live: list[Instruction]) -> list[Revision]:
     """Those that may have work among these instructions, in the order to run them."""
     revisions: list[Revision] = []
-    kinds = {type(each.op) for each in live}
-    if kinds.isdisjoint(_REVISED):
+    if not (revised := [x for x in live if type(x.op) in _REVISED]):
         return revisions
-    has_updates = Switch in kinds or not kinds.isdisjoint(UPDATES)
-    if has_updates and any(map(_may_update, [x for x in live if x.op is _ADD or x.op is _SELECT])):
+    sources = [x for x in revised if type(x.op) not in TAKERS]
+    if any(map(_carries_select, sources)):
+        from hlite.passes.revisions.masks import update_masked_rows
+
+        revisions.append(update_masked_rows)
+    if sources and (revisions or _may_update(live, sources)):
         from hlite.passes.revisions.branches import add_in_branches
         from hlite.passes.revisions.guards import guard_updates
         from hlite.passes.revisions.sums import sum_in_place
@@ -95,10 +101,47 @@ def combines_many_lines(value: Instruction) -> bool:
     return shape.size >= _LEAST_LINES * prod([shape.dims[axis] for axis in axes])
 
 
-def _may_update(value: Instruction) -> bool:
-    return value.shape.size >= LEAST_SIZE_WORTH_UPDATING and any(
-        type(x.op) in UPDATES or is_result_of_switch(x) for x in value.operands
-    )
+def _carries_select(value: Instruction) -> bool:
+    """Whether a loop's state is mostly kept by a select whose mask follows from indices."""
+    for result in value.op.body.results if type(value.op) is Loop else ():
+        for _ in range(_MOST_OPS_FOLLOWED):
+            if type(result.op) in UPDATES:
+                result = result.operands[0]
+        if result.op is _SELECT and result.shape.size >= LEAST_SIZE_WORTH_UPDATING:
+            masks = [result.operands[0]]
+            for each in islice(masks, 2 * _MOST_OPS_FOLLOWED):
+                masks += each.operands
+            if any(type(x.op) in (ops.Iota, ops.Constant) and x.shape.size > 1 for x in masks):
+                return True
+    return False
+
+
+def _may_update(live: list[Instruction], sources: list[Instruction]) -> bool:
+    """Whether an update, or what a switch or an inner loop gives, is added, scaled or chosen."""
+    loops = [x.op for x in sources if type(x.op) is Loop]
+    inner = {x for loop in loops for x in loop.body.instructions if type(x.op) is Loop}
+    owners = inner.union([x for x in sources if type(x.op) is Switch])
+    updates = [x for x in sources if type(x.op) in UPDATES]
+    if owners:
+        updates += [x for x in live if x.operands and x.operands[0] in owners]
+    large = {x for x in updates if x.shape.size >= LEAST_SIZE_WORTH_UPDATING}
+    for user in [x for x in live if not large.isdisjoint(x.operands)] if large else ():
+        if user.op is _ADD or user.op is _SELECT:
+            return True
+        is_step = user.op.is_elementwise and user.op in _STEPS
+        if is_step and any(_is_sparse(x) for x in user.operands if x in large):
+            return True
+    return False
+
+
+def _is_sparse(update: Instruction) -> bool:
+    """Whether it puts a few elements among others that are all the same."""
+    if type(update.op) is ops.Pad:
+        return 4 * update.operands[0].shape.size <= update.shape.size
+    if type(update.op) not in UPDATES or type(update.operands[0].op) is not ops.Broadcast:
+        return False
+    values = update.operands[2 if type(update.op) is ops.Scatter else 1]
+    return 4 * values.shape.size <= update.shape.size
 
 
 def is_result_of_switch(value: Instruction) -> bool:

@@ -1,13 +1,13 @@
 """New instructions for revisions. They are in no region until the program is rebuilt."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hlite.ir import DType, Instruction, Shape, ops
-from hlite.ir.flat import Region, nested_regions
+from hlite.ir import S64, DType, Instruction, Shape, ops
+from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.passes.graphs import applied
 
 
@@ -47,11 +47,45 @@ def replace(old: Instruction, new: Instruction) -> None:
     old.op, old.operands = ops.Reshape(old.shape.dims), (new,)
 
 
-def all_regions(region: Region) -> Iterator[Region]:
-    yield region
-    for each in region.instructions:
-        for nested in nested_regions(each.op):
-            yield from all_regions(nested)
+class State(NamedTuple):
+    """A value that a loop carries: before it, at the start of a trip, and at the end of one."""
+
+    first: Instruction
+    current: Instruction
+    following: Instruction
+
+
+def add_state(loop: Instruction, state: State) -> Instruction:
+    """Gives its last value."""
+    op = loop.op
+    assert isinstance(op, Loop)
+    count = len(op.body.parameters)
+    loop.operands = (*loop.operands[:count], state.first, *loop.operands[count:])
+    loop.shape = Shape.tuple_of([*loop.shape.elements, state.current.shape])
+    for region in nested_regions(op):
+        region.parameters = [*region.parameters, state.current]
+    op.body.results = [*op.body.results, state.following]
+    return element(loop, count)
+
+
+def counted_loop(
+    trips: int,
+    firsts: Sequence[Instruction],
+    step: Callable[[Instruction, list[Instruction]], list[Instruction]],
+) -> list[Instruction]:
+    """`step` takes an s64 counter and the state."""
+    firsts = [filled(0, S64), *firsts]
+    counter, *state = parameters = [parameter(each.shape) for each in firsts]
+    body = Region(parameters, [], [computed("add", counter, 1), *step(counter, state)])
+    shape = Shape.tuple_of([each.shape for each in firsts])
+    loop = Instruction(Loop(None, body, trips), tuple(firsts), shape)
+    return [element(loop, index) for index in range(1, len(firsts))]
+
+
+def changed_if(flag: Instruction, array: Instruction, changed: Instruction) -> Instruction:
+    """`changed` is computed only if the s32 `flag` is set, and may then take the array's place."""
+    branches = Region(results=[array]), Region(results=[changed])
+    return element(Instruction(Switch(branches), (flag, array), Shape.tuple_of([array.shape])), 0)
 
 
 def count_uses(region: Region) -> Counter[Instruction]:

@@ -4,9 +4,9 @@ from collections import Counter
 
 from hlite.ir import Instruction, ops
 from hlite.ir.combiners import COMBINERS
-from hlite.ir.flat import Region
+from hlite.ir.flat import Region, every_region
 from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING
-from hlite.passes.revisions.drafts import all_regions, computed, count_uses, replace
+from hlite.passes.revisions.drafts import computed, count_uses, replace
 from hlite.passes.revisions.windows import Update, as_update
 
 _SELECT = ops.ELEMENTWISE["select"]
@@ -15,7 +15,7 @@ _MOST_UPDATES, _MOST_UPDATES_GUARDED_AGAIN = 64, 6
 
 def guard_updates(top: Region) -> bool:
     has_changed = False
-    for region in all_regions(top):
+    for region in every_region(top):
         selects = [
             each
             for each in region.instructions

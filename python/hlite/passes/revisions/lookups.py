@@ -1,17 +1,17 @@
 """A gather of single elements becomes a `LookUp`, which fuses with the ops on both its sides."""
 
 from hlite.ir import S32, Instruction, Shape, ops
-from hlite.ir.flat import Region
+from hlite.ir.flat import Region, every_region
 from hlite.ir.ops.internal import LookUp
 from hlite.passes.graphs import applied, converted
 from hlite.passes.revisions import gathers_many_elements
-from hlite.passes.revisions.drafts import all_regions, computed, replace, reshaped
+from hlite.passes.revisions.drafts import computed, replace, reshaped
 from hlite.passes.revisions.parts import index_entry
 
 
 def look_up_elements(top: Region) -> bool:
     gathers = [
-        x for each in all_regions(top) for x in each.instructions if gathers_many_elements(x)
+        x for each in every_region(top) for x in each.instructions if gathers_many_elements(x)
     ]
     for gather in gathers:
         table = gather.operands[0]

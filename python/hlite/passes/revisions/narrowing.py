@@ -9,10 +9,11 @@ from collections.abc import Callable
 from functools import partial
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Loop, Region, nested_regions
+from hlite.ir.flat import Loop, Region, every_region, nested_regions
+from hlite.passes.constants import LARGEST_PRECOMPUTED
 from hlite.passes.graphs import applied
 from hlite.passes.revisions import TAKERS, work_behind
-from hlite.passes.revisions.drafts import all_regions, replace
+from hlite.passes.revisions.drafts import replace
 from hlite.passes.revisions.part_rules import rule_for
 from hlite.passes.revisions.parts import Part, Span, as_result_of, part_taken_by
 
@@ -29,7 +30,7 @@ _LARGE_BYTES, _LONG_ROW = 4 << 20, 256
 
 
 def narrow(top: Region) -> bool:
-    narrower = _Narrower(sum([len(region.instructions) for region in all_regions(top)]))
+    narrower = _Narrower(sum([len(region.instructions) for region in every_region(top)]))
     narrower.walk(top, 1)
     return narrower.has_changed
 
@@ -122,6 +123,8 @@ class _Narrower:
         size = value.shape.size
         if type(value.op) is ops.Broadcast:
             return True
+        if all(each.shape.size < size for each in wanted) and _is_decoded(value):
+            return True
         if not (work := work_behind(value)):
             return False
         overhead = _COST_OF_A_PART * size / work
@@ -151,6 +154,24 @@ def _can_narrow(taker: Instruction) -> bool:
     if isinstance(op, ops.Gather) and 0 in op.slice_sizes:
         return False
     return max(whole.shape.rank, taker.shape.rank) <= _HIGHEST_RANK and work_behind(whole) > 0
+
+
+def _is_decoded(value: Instruction) -> bool:
+    """Whether a few cheap ops make it from large constants, as they do encoded weights.
+
+    Dots read those as they are stored, so it does not matter how often a part is wanted.
+    """
+    behind, has_weights = [value], False
+    for each in behind:
+        op = each.op
+        if type(op) is ops.Constant:
+            has_weights |= each.shape.size > LARGEST_PRECOMPUTED
+        elif len(behind) > _MOST_OPS_BEHIND_EXPANSION or not (
+            op.is_view or op.is_cheap or op.opcode.startswith(("shift", "bitcast"))
+        ):
+            return False
+        behind += each.operands
+    return has_weights
 
 
 def _is_expansion(value: Instruction) -> bool:

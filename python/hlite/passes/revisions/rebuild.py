@@ -1,9 +1,10 @@
 """Emits a flat program afresh, once a revision has changed it."""
 
 from hlite.ir import Instruction, post_order
-from hlite.ir.flat import HostCall, Loop, Region, nested_regions
-from hlite.ir.ops import Constant
+from hlite.ir.flat import HostCall, Loop, Region, Switch, nested_regions
+from hlite.ir.ops import Constant, GetTupleElement, Tuple
 from hlite.passes.emitter import Emitter
+from hlite.passes.graphs import applied
 
 
 def rebuild(top: Region, e: Emitter) -> Region:
@@ -54,6 +55,11 @@ class _Rebuilder:
         if type(op) is Constant:
             return e.constant(op.value, value.shape)
         operands = tuple([self._copies[x] for x in _own_operands(value)])
+        if type(op) is GetTupleElement and type(operands[0].op) is Tuple:
+            return operands[0].operands[op.index]
+        if type(op) is Switch and (known := e.known_value(operands[0])) is not None:
+            branch = op.branches[int(known) if 0 <= known < len(op.branches) else -1]
+            return applied(Tuple(), *self.emit(branch, branch.instructions))
         regions = nested_regions(op)
         for region in regions:
             instructions, region.instructions = region.instructions, []

@@ -6,19 +6,16 @@ each result still meets its elements one by one, in their order.
 
 from math import prod
 
-from hlite.ir import S64, Instruction, Shape, ops
+from hlite.ir import S64, Instruction, ops
 from hlite.ir.copying import copy_graph
-from hlite.ir.flat import Loop, Region
+from hlite.ir.flat import Region, every_region
 from hlite.ir.ops.internal import Accumulate
 from hlite.passes.flatten import flatten
 from hlite.passes.graphs import applied
 from hlite.passes.revisions import combines_many_lines
 from hlite.passes.revisions.drafts import (
-    all_regions,
-    computed,
-    element,
+    counted_loop,
     filled,
-    parameter,
     repeated,
     replace,
     reshaped,
@@ -27,7 +24,7 @@ from hlite.passes.revisions.drafts import (
 
 def vectorise_combiners(top: Region) -> bool:
     results: dict[Instruction, list[Instruction]] = {}
-    for region in list(all_regions(top)):
+    for region in every_region(top):
         for each in region.instructions:
             if type(each.op) is ops.GetTupleElement and each.operands[0] in results:
                 replace(each, results[each.operands[0]][each.op.index])
@@ -51,20 +48,18 @@ def _as_loop(value: Instruction) -> list[Instruction] | None:
     length = prod([dims[axis] for axis in axes])
     lines = prod(dims) // length
     tables = [reshaped(applied(ops.Transpose(order), x), (length, lines)) for x in arrays]
-    firsts = [filled(0, S64), *[repeated(x, (1, lines)) for x in initials]]
+    firsts = [repeated(x, (1, lines)) for x in initials]
     if isinstance(op, Accumulate):
         firsts += [repeated(x, (length, lines)) for x in initials]
 
-    counter, *state = parameters = [parameter(each.shape) for each in firsts]
-    starts = counter, filled(0, S64)
-    rows = [applied(ops.DynamicSlice((1, lines)), table, *starts) for table in tables]
-    totals = _on_vectors(combiner, [*state[:count], *rows])
-    written = [applied(ops.DynamicUpdateSlice(), *x, *starts) for x in zip(state[count:], totals)]
-    body = Region(parameters, [], [computed("add", counter, 1), *totals, *written])
-    shape = Shape.tuple_of([each.shape for each in firsts])
-    loop = Instruction(Loop(None, body, length), tuple(firsts), shape)
+    def step(counter: Instruction, state: list[Instruction]) -> list[Instruction]:
+        starts = counter, filled(0, S64)
+        rows = [applied(ops.DynamicSlice((1, lines)), table, *starts) for table in tables]
+        totals = _on_vectors(combiner, [*state[:count], *rows])
+        update = ops.DynamicUpdateSlice()
+        return [*totals, *[applied(update, *x, *starts) for x in zip(state[count:], totals)]]
 
-    results = [element(loop, index) for index in range(len(firsts))][-count:]
+    results = counted_loop(length, firsts, step)[-count:]
     if isinstance(op, ops.Reduce):
         return [reshaped(x, leaf.dims) for x, leaf in zip(results, value.shape.leaves())]
     back = ops.Transpose(tuple(map(order.index, range(len(dims)))))

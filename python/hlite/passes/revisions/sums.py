@@ -7,32 +7,40 @@ each array a -0 may be, and add +0 only there.
 
 A term whose windows may overlap rounds its own sums first. So it is still made, but in a spare
 array of zeros, which is cleared again window by window and serves the next such term.
+
+A step of gradient descent, y - scale * update(zeros), is done in the windows too. The rest of y is
+gone through only if the scaled zero would change it, as it does when the scale is not finite.
 """
 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import NamedTuple
 
 from hlite.ir import S32, Instruction, Shape, ops
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.ir.ops.internal import Fold
 from hlite.passes.graphs import applied, converted
-from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING, UPDATES, is_result_of_switch
+from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING, SCALINGS, UPDATES, is_result_of_switch
 from hlite.passes.revisions.drafts import (
+    State,
+    add_state,
+    changed_if,
     computed,
     count_uses,
-    element,
     filled,
     parameter,
+    repeated,
     replace,
     reshaped,
 )
+from hlite.passes.revisions.nests import moved_into, windows_written
 from hlite.passes.revisions.windows import Update, Window, as_update, lie_apart
 
-_ADD = ops.ELEMENTWISE["add"]
+_ADD, _SUBTRACT = ops.ELEMENTWISE["add"], ops.ELEMENTWISE["subtract"]
 _LEAST_SIZE_OUTSIDE_LOOPS = 4096
-_MOST_WINDOWS = 32
+_MOST_WINDOWS, _MOST_SCALINGS = 32, 4
 _MOST_VALUES_SEARCHED, _DEEPEST_BRANCH = 1000, 1
 
 Contents = list[tuple[Window, Instruction]]
@@ -77,10 +85,10 @@ class _Sums:
         self._state = state
         self._signs = signs
         self._is_repeated = is_repeated
-        self._uses: Counter[Instruction] | None = None
         self._sparse: dict[Instruction, _Sparse] = {}
         self._spares: dict[Shape, Instruction] = {}
         self._first_spares: dict[Shape, Instruction] = {}
+        self._lent_zeros: list[State] = []  # Inner loops write them, and they are cleared again.
         self._doubts: dict[Instruction, Instruction] = {}  # Whether each parameter has a -0 now.
 
     def run(self) -> bool:
@@ -96,12 +104,18 @@ class _Sums:
             elif value.shape.size < least:
                 continue
             elif op is _ADD:
-                has_changed |= self._add(value)
+                has_changed |= self._add(value) or self._add_loop(value) or self._step(value)
+            elif op is _SUBTRACT:
+                has_changed |= self._step(value)
             elif type(op) in UPDATES and (update := as_update(value)) is not None:
                 self._note(value, update)
             elif type(op) is ops.GetTupleElement and self._is_clean_result(value, op):
                 self._signs[value] = _CLEAN
         return has_changed
+
+    @cached_property
+    def _uses(self) -> Counter[Instruction]:
+        return count_uses(self._region)
 
     def _signs_of(self, value: Instruction) -> _Signs | None:
         dtype = value.shape.dtype
@@ -149,7 +163,8 @@ class _Sums:
         def add_term(array: Instruction) -> Instruction:
             sums = [(w, computed("add", w.read(array), values)) for w, values in contents]
             if signs.doubted is not None:
-                array = _plus_zero_if(self._doubts.setdefault(signs.doubted, _flag()), array)
+                flag = self._doubts.setdefault(signs.doubted, parameter(Shape(S32)))
+                array = changed_if(flag, array, computed("add", array, 0))
             for window in signs.windows:
                 array = window.write(array, computed("add", window.read(array), 0))
             for window, values in sums:
@@ -166,18 +181,62 @@ class _Sums:
             self._sparse[value] = _Sparse(old.windows + sparse.windows, (*old.steps, add_term))
         return True
 
+    def _add_loop(self, value: Instruction) -> bool:
+        for y, term in (value.operands, value.operands[::-1]):
+            op = term.op
+            if type(op) is not ops.GetTupleElement or type(term.operands[0].op) is not Loop:
+                continue
+            (loop,) = term.operands
+            first = loop.operands[op.index]
+            if not (self._state and is_positive_zero(first) and self._signs_of(y) == _CLEAN):
+                continue
+            is_own = self._uses[loop] > 0 and self._uses[term] == 1
+            if is_own and (windows := windows_written(loop, op.index)):
+                zeros = parameter(first.shape)
+                loop.operands = (*loop.operands[: op.index], zeros, *loop.operands[op.index + 1 :])
+                total, cleared = moved_into(y, loop, op.index, windows)
+                self._lent_zeros.append(State(first, zeros, cleared))
+                replace(value, total)
+                return True
+        return False
+
+    def _step(self, value: Instruction) -> bool:
+        op, (a, b), shape = value.op, value.operands, value.shape
+        for y, term in ((a, b), (b, a)) if op is _ADD else ((a, b),):
+            scalings: list[Instruction] = []
+            while len(scalings) < _MOST_SCALINGS and (array := _scaled_array(term)):
+                scalings.append(term)
+                term = array
+            if not (scalings or op is _SUBTRACT) or not self._can_take(term, 4):
+                continue
+            if shape.dtype.is_complex or shape.dtype.bits < 16:
+                continue
+            if any(self._uses[each] > 1 for each in scalings):
+                continue
+            rest = _scaled(scalings, filled(0, shape.dtype))
+            minds_sign = shape.dtype.is_float and self._signs_of(y) != _CLEAN
+            idle = filled(-0.0 if op is _ADD else 0, shape.dtype)
+            flag = converted(applied(ops.Compare("NE", minds_sign), rest, idle), S32)
+            array = changed_if(flag, y, applied(op, y, repeated(rest, shape.dims)))
+            for window, values in self._contents(self._sparse[term], shape):
+                array = window.write(array, applied(op, window.read(y), _scaled(scalings, values)))
+            replace(value, array)
+            return True
+        return False
+
     def _can_add(self, term: Instruction, y: Instruction) -> bool:
-        sparse, signs = self._sparse.get(term), self._signs_of(y)
-        if sparse is None or signs is None:
+        signs = self._signs_of(y)
+        if signs is None or term not in self._sparse:
             return False
-        if sparse.contents is None:
-            if self._uses is None:
-                self._uses = count_uses(self._region)
-            if self._uses[term] > 1:
-                return False
-        touched = sum([math.prod(window.dims) for window in sparse.windows + signs.windows])
-        is_plain = sparse.contents is not None and signs == _CLEAN
-        return touched * (2 if is_plain else 4) <= y.shape.size
+        is_plain = self._sparse[term].contents is not None and signs == _CLEAN
+        return self._can_take(term, 2 if is_plain else 4, signs.windows)
+
+    def _can_take(self, term: Instruction, cost: int, others: tuple[Window, ...] = ()) -> bool:
+        """Whether its windows and the `others`, at that cost an element, take less than it all."""
+        sparse = self._sparse.get(term)
+        if sparse is None or (sparse.contents is None and self._uses[term] > 1):
+            return False
+        return cost * sum([math.prod(x.dims) for x in sparse.windows + others]) <= term.shape.size
 
     def _contents(self, sparse: _Sparse, shape: Shape) -> Contents:
         if sparse.contents is not None:
@@ -200,7 +259,7 @@ class _Sums:
         return type(source) is Loop and self._signs.get(source.body.parameters[op.index]) == _CLEAN
 
     def _loop(self, value: Instruction, op: Loop) -> bool:
-        body, count = op.body, len(op.body.parameters)
+        body = op.body
         for first, each, result in zip(value.operands, body.parameters, body.results):
             if each.shape.size >= LEAST_SIZE_WORTH_UPDATING:
                 if self._signs_of(first) == _CLEAN and _is_clean_if(each, result):
@@ -209,21 +268,25 @@ class _Sums:
                     self._signs[each] = _Signs(doubted=each)
         inner = _Sums(body, self._signs, True, set(body.parameters))
         has_changed = inner.run()
-        for first, each, result in inner._new_state():
-            value.operands = (*value.operands[:count], first, *value.operands[count:])
-            value.shape = Shape.tuple_of([*value.shape.elements, each.shape])
-            for region in nested_regions(op):
-                region.parameters = [*region.parameters, each]
-            body.results = [*body.results, result]
-            count += 1
+        for state in inner._spare_state():
+            if self._state:  # The zeros then serve every run of the inner loop.
+                zeros = parameter(state.first.shape)
+                last = add_state(value, state._replace(first=zeros))
+                self._lent_zeros.append(State(state.first, zeros, last))
+            else:
+                add_state(value, state)
+        for state in inner._doubt_state():
+            add_state(value, state)
         return has_changed
 
-    def _new_state(self) -> list[tuple[Instruction, Instruction, Instruction]]:
-        """The first value, the parameter and the next value of each."""
-        state = [
-            (filled(0, shape.dtype, shape.dims), each, self._spares[shape])
+    def _spare_state(self) -> list[State]:
+        return self._lent_zeros + [
+            State(filled(0, shape.dtype, shape.dims), each, self._spares[shape])
             for shape, each in self._first_spares.items()
         ]
+
+    def _doubt_state(self) -> list[State]:
+        state = []
         results = dict(zip(self._region.parameters, self._region.results))
         for doubted, flag in self._doubts.items():
             result = results[doubted]
@@ -232,18 +295,25 @@ class _Sums:
             following = filled(int(is_unknown), S32)
             for window in signs.windows if signs and not is_unknown else ():
                 following = computed("or", following, _has_negative_zero(window.read(result)))
-            state.append((filled(1, S32), flag, following))
+            state.append(State(filled(1, S32), flag, following))
         return state
 
 
-def _flag() -> Instruction:
-    return parameter(Shape(S32))
+def _scaled_array(value: Instruction) -> Instruction | None:
+    """The operand that the value is a multiple of."""
+    if not value.op.is_elementwise or value.op not in SCALINGS:
+        return None
+    arrays = [x for x in value.operands if type(x.op) is not ops.Broadcast or x.op.axes]
+    return arrays[0] if len(arrays) == 1 else None
 
 
-def _plus_zero_if(flag: Instruction, array: Instruction) -> Instruction:
-    branches = Region(results=[array]), Region(results=[computed("add", array, 0)])
-    switch = Instruction(Switch(branches), (flag, array), Shape.tuple_of([array.shape]))
-    return element(switch, 0)
+def _scaled(scalings: list[Instruction], values: Instruction) -> Instruction:
+    """What those ops, of which the last comes first, would make of `values`."""
+    for each in reversed(scalings):
+        array, dims = _scaled_array(each), values.shape.dims
+        operands = [values if x is array else repeated(x.operands[0], dims) for x in each.operands]
+        values = applied(each.op, *operands)
+    return values
 
 
 def _has_negative_zero(values: Instruction) -> Instruction:

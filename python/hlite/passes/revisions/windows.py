@@ -21,6 +21,14 @@ class Block(NamedTuple):
     def may_repeat(self) -> bool:
         return False
 
+    @property
+    def places(self) -> Sequence[Instruction]:
+        """The values that say where a window is."""
+        return self.starts
+
+    def at(self, places: Sequence[Instruction]) -> "Block":
+        return Block(self.dims, places)
+
     def read(self, array: Instruction) -> Instruction:
         return applied(ops.DynamicSlice(self.dims), array, *self.starts)
 
@@ -35,6 +43,13 @@ class Scattered(NamedTuple):
     op: ops.Scatter
     indices: Instruction
     may_repeat: bool  # Whether two of its elements may be the same one of the array.
+
+    @property
+    def places(self) -> Sequence[Instruction]:
+        return [self.indices]
+
+    def at(self, places: Sequence[Instruction]) -> "Scattered":
+        return self._replace(indices=places[0])
 
     def read(self, array: Instruction) -> Instruction:
         op = self.op
