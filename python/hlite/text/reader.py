@@ -30,7 +30,8 @@ _LINE = re.compile(
     rf'(?:, metadata=\{{((?:[^"{{}}\n]++|{STRING})*+)\}}([^\n]*+))?'
     r"\n\s*+(?![,/])"
 )
-_OPENING = re.compile(rf"\s*+(ENTRY )?+{_PLAIN_NAME} \{{\n")
+_OPENING = re.compile(rf"\s*+(ENTRY )?+{_PLAIN_NAME} \{{\n\s*+")
+_CLOSING = re.compile(r"\}\s*+(?![,/])")
 # A name that follows the keyword is the module's, unless it is plainly a computation's.
 _MODULE = re.compile(rf"HloModule\b(?:{GAP}(?!ENTRY\s)%?([^\s,:%/]++)(?!{GAP}[({{]):?)?")
 _ENTRY = re.compile(r"ENTRY(?=[\s%/])")
@@ -113,6 +114,21 @@ class _Reader:
                 read_shape(scanner)
             scanner.expect("{")
         self.instructions, self.named, self.root = [], {}, None
+        if opening and scanner.position > self.irregular_until:
+            self._read_plain_lines()
+        if closing := _CLOSING.match(scanner.text, scanner.position):
+            scanner.position = closing.end()
+        else:
+            self._read_rest()
+        try:
+            self.computations[self.name] = computation = self._finish_computation()
+        except Error as error:
+            raise scanner.place(error, start) from None
+        return computation
+
+    def _read_rest(self) -> None:
+        """The computation's other instructions, its closing brace and its attributes."""
+        scanner = self.scanner
         while True:
             if scanner.skip() > self.irregular_until:
                 self._read_plain_lines()
@@ -123,9 +139,6 @@ class _Reader:
                 self.irregular_until = len(scanner.text) if line_end < 0 else line_end
             self._read_instruction()
         read_attributes(scanner)
-        with scanner.blaming(start):
-            self.computations[self.name] = computation = self._finish_computation()
-        return computation
 
     def _finish_computation(self) -> Computation:
         for unfinished in self.late_calls.values():

@@ -22,12 +22,17 @@ from hlite.text.stablehlo.types import FunctionType, Type
 _match_line = re.compile(
     r'([%"a-z][^\n]{1,2000}+)(?<!\{)\n\s*+(?=[%}"]|return\b|call\b|[a-z]++\.)'
 ).match
-_match_head = re.compile(r"(?:module|func\.func) [^\n]++(?<= \{)").match
+# None of these looks past the next operation, so a text that is one long line takes linear time.
+_match_head = re.compile(r"(?:module|func\.func) [a-z ]*+@[^\n@]++(?<= \{)").match
 _match_arguments = token(r"\(((?:[^()\n]++|\([^()\n]*+\))*+)\)").match
-_match_types = token(r"tensor<[^\n]*+(?=\n\s*+(?:cond|reducer)\b)").match
-_match_signature = token(r"\(tensor<[^\n]*+(?=\n\s*+(?:[%}]|reducer\b|return\b))").match
+_match_properties = token(r"<(\{[^\n]{0,1000}\})>(?= \(\{\n)").match
+_VARIABLE = r"%([\w$.-]++) = %([\w$.-]++(?:#\d++)?)"
+_match_variables = token(rf"\((?:{_VARIABLE}(?:, |(?=\))))++\)").match
+_variables_in = re.compile(_VARIABLE, re.ASCII).findall
+_match_types = token(r"tensor<[\w<>?, ]*+(?=\n\s*+cond\b)").match
+_match_signature = token(r"\(tensor<[\w<>?, ]*+\) -> (?:\([\w<>?, ]*+\)|[\w<>?]++)").match
 _match_constant = re.compile(r"\n = stablehlo\.constant dense<((?! )[\w.+\-\[\](), ]*+)>").fullmatch
-_split_at_values = re.compile(r"%([\w$.-]++(?:#\d++(?! =))?)", re.ASCII).split
+_split_at_values = re.compile(r"%([\w$.-]++(?:#\d++(?! ?=))?)", re.ASCII).split
 _STAND_IN = "tensor<i1>"
 
 
@@ -74,6 +79,19 @@ class LineParser(Parser):
             return super().arguments()
         self.position = listed.end()
         return arguments
+
+    def properties(self) -> Attributes:
+        written = not self.aliases and _match_properties(self.text, self.position)
+        if not written or (properties := plain.dictionary(written[2])) is None:
+            return super().properties()
+        self.position = written.end()
+        return properties
+
+    def variables(self) -> list[tuple[str, str]]:
+        if not (listed := _match_variables(self.text, self.position)):
+            return super().variables()
+        self.position = listed.end()
+        return _variables_in(listed[1])
 
     def types(self) -> list[Type]:
         listed = _match_types(self.text, self.position)

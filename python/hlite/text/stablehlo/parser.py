@@ -6,7 +6,12 @@ import numpy as np
 
 from hlite.support.errors import ParseError, UnsupportedError
 from hlite.text.stablehlo import pretty
-from hlite.text.stablehlo.attributes import read_attribute, read_dictionary, read_typed_attribute
+from hlite.text.stablehlo.attributes import (
+    Attributes,
+    read_attribute,
+    read_dictionary,
+    read_typed_attribute,
+)
 from hlite.text.stablehlo.dense import read_hex
 from hlite.text.stablehlo.names import full_name
 from hlite.text.stablehlo.scanner import SPACE, STRING, Alias, Scanner, token
@@ -130,15 +135,29 @@ class Parser(Scanner):
     def _generic_syntax(self, operation: Operation) -> None:
         form = operation.form
         operation.operands = self.values()
-        if self.accept("<"):
-            form.attributes.update(read_dictionary(self))
-            self.expect(">")
+        if self.sees("<"):
+            form.attributes.update(self.properties())
         if self.sees("("):
             is_function = form.name == "func.func"
             operation.regions = self.items("(", self.function_body if is_function else self.region)
         self.attributes(form)
         self.expect(":")
         form.operand_types, form.result_types = self.function_type()
+
+    def properties(self) -> Attributes:
+        self.expect("<")
+        properties = read_dictionary(self)
+        self.expect(">")
+        return properties
+
+    def variables(self) -> list[tuple[str, str]]:
+        """A loop's `(%name = %initial, ...)`."""
+        return self.items("(", self._variable)
+
+    def _variable(self) -> tuple[str, str]:
+        name = self.value()
+        self.expect("=")
+        return name, self.value()
 
     def function_type(self) -> FunctionType:
         return read_function_type(self)

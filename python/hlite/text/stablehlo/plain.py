@@ -80,17 +80,20 @@ def _each(read: Callable[[str], _Piece | None], text: str) -> list[_Piece] | Non
 
 @lru_cache(maxsize=1024)
 def _module(text: str) -> tuple[Form, list[Argument]] | None:
-    if not (found := _match_module(text)) or (given := _dictionary(found[2])) is None:
+    if not (found := _match_module(text)) or (given := dictionary(found[2])) is None:
         return None
     return Form("builtin.module", (), Attributes({"sym_name": found[1], **given})), []
 
 
-@lru_cache(maxsize=64)
-def _dictionary(text: str) -> Attributes | None:
+@lru_cache(maxsize=256)
+def dictionary(text: str) -> Attributes | None:
+    """`text` must be short, and name no alias. The caller must not change the result."""
+    scanner = Scanner(text)
     try:
-        return read_dictionary(Scanner(text))
+        attributes = read_dictionary(scanner)
     except Error:
         return None
+    return None if scanner.peek() else attributes
 
 
 @lru_cache(maxsize=1024)

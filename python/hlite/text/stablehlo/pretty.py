@@ -295,12 +295,7 @@ def _reduce(parser: Parser, operation: Operation) -> None:
 
 
 def _while(parser: Parser, operation: Operation) -> None:
-    def variable() -> tuple[str, str]:
-        name = parser.value()
-        parser.expect("=")
-        return name, parser.value()
-
-    form, variables = operation.form, parser.items("(", variable)
+    form, variables = operation.form, parser.variables()
     operation.operands = [initial for _, initial in variables]
     if parser.accept(":"):
         form.result_types = parser.types()

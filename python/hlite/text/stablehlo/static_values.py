@@ -60,7 +60,8 @@ class StaticValues:
         """The value of a small integer array, or None if it depends on the arguments' contents."""
         if not could_be_size(root.shape):
             return None
-        values = self._values
+        if root in (values := self._values):
+            return values[root]
         with np.errstate(all="ignore"):
             for each in post_order([root], lambda node: () if node in values else _inputs(node)):
                 if each not in values:

@@ -89,6 +89,7 @@ def check_types(shapes: Sequence[Shape], declared: Sequence[Type], role: str) ->
             raise ShapeError(f"{role} {index} is {shape}, but is declared as {own}")
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _fits(shape: Shape, declared: Type) -> bool:
     if isinstance(declared, Shape):
         return shape.static is declared.static
