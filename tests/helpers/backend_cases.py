@@ -139,6 +139,17 @@ def jaxlib_knows_a_program_as_if_it_had_compiled_it():
 
 
 @case
+def a_jaxlib_that_reads_another_format_is_told_the_versions():
+    from hlite.jax import handover
+
+    with (
+        mock.patch.object(handover, "_HEAD", b"\xff"),
+        pytest.raises(hlite.UnsupportedError, match="hlite serves JAX"),
+    ):
+        jax.jit(lambda x: x * 3)(X)
+
+
+@case
 def numpy_arrays_of_any_strides():
     block = np.arange(3 * 70 * 40, dtype=np.int16).reshape(3, 70, 40)
     views = block.T, block[::-1, ::3], block[..., ::-2], block.transpose(1, 0, 2), block[1, 2, 3]

@@ -11,6 +11,7 @@ from typing import Any
 
 from hlite.ir import Shape
 from hlite.jax.programs import Program
+from hlite.jax.versions import serving_this_jax
 
 # Each at its number in `xla.ifrt.DTypeProto`, which is not always that in `xla.PrimitiveType`.
 _ELEMENT_TYPES = """- pred s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 - opaque c64 bf16 token c128
@@ -29,12 +30,17 @@ def load(client: Any, program: Program, devices: Any) -> Any:
         return client.deserialize_executable(
             _number(len(metadata)) + metadata + ticket, devices, None
         )
+    except (RuntimeError, TypeError):
+        if ticket in _waiting:  # jaxlib never asked for it, so it reads another format.
+            with serving_this_jax():
+                raise
+        raise
     finally:
-        del _waiting[ticket]
+        _waiting.pop(ticket, None)
 
 
-def waiting(serialized: bytes) -> Program | None:
-    return _waiting.get(serialized) if serialized.startswith(_TICKET) else None
+def claim(serialized: bytes) -> Program | None:
+    return _waiting.pop(serialized, None) if serialized.startswith(_TICKET) else None
 
 
 def _metadata(program: Program) -> bytes:

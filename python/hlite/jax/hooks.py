@@ -31,7 +31,7 @@ _STATUSES = {
 
 
 def deserialize(serialized: bytes) -> Program:
-    return handover.waiting(serialized) or programs.deserialize(serialized)
+    return handover.claim(serialized) or programs.deserialize(serialized)
 
 
 def compile(code: bytes, serialized_options: bytes) -> Program:
