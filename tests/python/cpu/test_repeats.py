@@ -73,3 +73,21 @@ def test_equal_layers_are_encoded_once(monkeypatch):
     monkeypatch.setattr(plan, "encode_epilogue", lambda x: encoded.append(x) or encode(x))
     hlite.compile(layers("own_bias"))
     assert len(encoded) == 1
+
+
+@pytest.mark.parametrize("zero_points", [(96,), (), (96, 96)], ids=["columns", "one", "each"])
+def test_layers_of_coded_weights_keep_their_own_codes_and_factors(zero_points):
+    random = np.random.default_rng(2)
+    x = random.integers(-3, 3, (4, 96)).astype("f")
+    codes = random.integers(-9, 9, (4, 96, 96), np.int8)
+    zeros = random.integers(-5, 5, (4, *zero_points)).astype("f")
+
+    def function(b, x):
+        axes = range(2 - len(zero_points), 2)
+        return tuple(
+            x @ (b.constant(own).astype("f32") - b.broadcast(zero, own.shape, axes))
+            for own, zero in zip(codes, zeros)
+        )
+
+    for actual, own, zero in zip(hlite.compile(traced(function, x))(x), codes, zeros, strict=True):
+        np.testing.assert_array_equal(actual, x @ (own - zero))

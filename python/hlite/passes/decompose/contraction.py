@@ -23,8 +23,6 @@ def contract_in_accumulator_type(instruction: Instruction) -> Computation | None
     """Widens the operands and rounds the result once. A complex product takes four real ones."""
     result = instruction.shape.dtype
     lhs_type, rhs_type = (operand.shape.dtype for operand in instruction.operands)
-    if result is lhs_type is rhs_type is F32:
-        return None
     wide = accumulator_type(result, lhs_type, rhs_type)
     if result is lhs_type is rhs_type is wide:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
-from hlite.ir import Computation, Instruction, Op
+from hlite.ir import F32, F64, S32, S64, U32, Computation, Instruction, Op
 
 Decomposition = Callable[[Instruction], Computation | None]
 D = TypeVar("D", bound=Decomposition)
@@ -57,6 +57,10 @@ MODULES: dict[str, tuple[str, ...]] = {
     "select-and-scatter": ("windows",),
 }
 
+_FOR_CORNERS = frozenset({"contraction", "indexing", "windows"})
+_ORDINARY_TYPES = frozenset({F32, F64, S32, S64, U32})
+_ONLY_IN_CORNERS = {opcode for opcode, names in MODULES.items() if _FOR_CORNERS.issuperset(names)}
+
 _by_op_type: dict[type[Op], list[Decomposition]] = {}
 
 
@@ -82,8 +86,25 @@ def _import_modules(opcode: str) -> None:
         importlib.import_module(f"{__package__}.{name}")
 
 
+def _is_ordinary(instruction: Instruction) -> bool:
+    """The modules `_FOR_CORNERS` take only empty arrays, several results, and other types."""
+    dtype = instruction.shape.dtype
+    is_product = instruction.op.opcode in ("dot", "convolution")
+    for operand in instruction.operands:
+        own = operand.shape
+        if (
+            not own.size
+            or own.dtype not in _ORDINARY_TYPES
+            or (is_product and own.dtype is not dtype)
+        ):
+            return False
+    return dtype in _ORDINARY_TYPES
+
+
 def decompose(instruction: Instruction) -> Computation | None:
     op = instruction.op
+    if op.opcode in _ONLY_IN_CORNERS and _is_ordinary(instruction):
+        return None
     if op.opcode in MODULES:
         _import_modules(op.opcode)
     for function in _by_op_type.get(type(op), ()):

@@ -1,8 +1,10 @@
 """Lets products read constant and narrow weights as they are stored. It is for the CPU alone."""
 
+from math import prod
+
 from hlite.ir import F32, S32, S64, Instruction
 from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Convolution, Dot, RaggedDot
+from hlite.ir.ops import Constant, Convolution, Dot, DynamicSlice, RaggedDot
 from hlite.passes.prune import prune
 
 PANEL_COLUMNS = 16
@@ -12,6 +14,9 @@ LEAST_WEIGHTS = 4097
 """Fewer stay in the cache however they are stored, and may become scalar code."""
 
 _LEAST_CONVOLUTION_WEIGHTS = 16385  # Fewer cost little to widen, and may then join a chain.
+
+FEW_ROWS_FOR_SINGLES = 12
+"""With more, f32 weights that are not constant are better packed."""
 
 
 def needs_no_decomposing(instruction: Instruction) -> bool:
@@ -34,7 +39,7 @@ def read_weights_as_stored(top: Region) -> None:
 
 
 def _rewrite(region: Region) -> bool:
-    changed = False
+    changed, forms = False, None
     instructions = []
     for each in region.instructions:
         op = each.op
@@ -51,15 +56,35 @@ def _rewrite(region: Region) -> bool:
         elif type(op) is not Dot:
             for nested in nested_regions(op) if each.shape.is_tuple else ():
                 changed |= _rewrite(nested)
-        elif op.dtype in (F32, S32) and max([x.shape.size for x in each.operands]) >= LEAST_WEIGHTS:
-            from hlite.passes.weights.dots import weighted_form
+        elif op.dtype in (F32, S32) and _may_have_weights(each, op):
+            if forms is None:
+                from hlite.passes.weights.repeats import WeightedForms
 
-            if (added := weighted_form(each, op)) is not None:
+                forms = WeightedForms()
+            if (added := forms.rewrite(each, op)) is not None:
                 instructions += added
                 changed = True
         instructions.append(each)
     region.instructions = instructions
     return changed
+
+
+def _may_have_weights(dot: Instruction, op: Dot) -> bool:
+    lhs, rhs = dot.operands
+    if max(lhs.shape.size, rhs.shape.size) < LEAST_WEIGHTS:
+        return False
+    summed = prod([lhs.shape.dims[axis] for axis in op.lhs_batch_dims + op.lhs_contracting_dims])
+    is_thin = min(lhs.shape.size, rhs.shape.size) <= FEW_ROWS_FOR_SINGLES * summed
+    return is_thin or not (_is_plain(lhs) and _is_plain(rhs))
+
+
+def _is_plain(value: Instruction) -> bool:
+    """Whether it is f32 as it lies, and neither constant nor made from anything narrower."""
+    while value.op.is_view or type(value.op) is DynamicSlice:
+        value = value.operands[0]
+    return (
+        value.shape.dtype is F32 and not value.op.is_elementwise and type(value.op) is not Constant
+    )
 
 
 def _may_be_narrow(kernel: Instruction) -> bool:

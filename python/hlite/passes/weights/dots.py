@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from hlite.ir import BF16, F32, S4, S8, S32, U4, U8, Instruction
 from hlite.ir.ops import Convert, Dot, DynamicSlice, Transpose
-from hlite.passes.weights import LEAST_WEIGHTS, PANEL_COLUMNS
+from hlite.passes.weights import FEW_ROWS_FOR_SINGLES, LEAST_WEIGHTS, PANEL_COLUMNS
 from hlite.passes.weights.formulas import Formula, constant_behind
 from hlite.passes.weights.products import Product, pitch_of, side_of
 
 _FEW_ROWS = 32  # `kMostThinRows` in cpp/kernels/weights/thin_product.h.
-_FEW_ROWS_FOR_SINGLES = 12
 _LEAST_STREAMED, _LEAST_STREAMED_IN_BATCHES = 1 << 17, 1 << 15
 _LEAST_COLUMNS = 8
 _LEAST_MATRIX = 1024
@@ -58,7 +57,7 @@ def _pays(product: Product, formula: Formula, is_swapped: bool) -> bool:
         if is_constant:
             return _is_worth_packing(product, codes, rows, is_swapped)
         if not formula.adjustments:
-            return rows <= _FEW_ROWS_FOR_SINGLES and _has_lines(product, formula)
+            return rows <= FEW_ROWS_FOR_SINGLES and _has_lines(product, formula)
         return not formula.has_factors and rows <= _FEW_ROWS
     if rows <= _FEW_ROWS:
         return True
