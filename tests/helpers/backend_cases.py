@@ -150,6 +150,19 @@ def a_jaxlib_that_reads_another_format_is_told_the_versions():
 
 
 @case
+def compiler_options_are_checked_though_ignored():
+    def negated(**options):
+        return jax.jit(lambda x: -x, compiler_options=options)(X)
+
+    assert_array_equal(negated(xla_embed_ir_in_executable=True), -X)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="No such compile option: 'xla_typo'"):
+        negated(xla_typo=1)
+    with mock.patch("hlite.jax.backend.check_options") as check:
+        negated()
+    assert not check.called
+
+
+@case
 def numpy_arrays_of_any_strides():
     block = np.arange(3 * 70 * 40, dtype=np.int16).reshape(3, 70, 40)
     views = block.T, block[::-1, ::3], block[..., ::-2], block.transpose(1, 0, 2), block[1, 2, 3]

@@ -14,7 +14,7 @@ from hlite.jax import handover, hooks
 from hlite.jax.adjustments import adjust_jax
 from hlite.jax.programs import program_for
 from hlite.jax.versions import serving_this_jax
-from hlite.jax.xla import is_ours
+from hlite.jax.xla import check_options, is_ours
 from hlite.support.core import core
 from hlite.support.errors import ArgumentError, Error, UnsupportedError
 
@@ -88,6 +88,8 @@ def _compiling_first(compile_and_load: Callable[..., Any]) -> Callable[..., Any]
     ) -> Any:
         if not is_ours(backend):
             return compile_and_load(backend, module, executable_devices, options, host_callbacks)
+        if overrides := options.env_option_overrides:
+            check_options(tuple(overrides))
         device_ids = tuple([device.id for device in executable_devices])
         try:
             program = program_for(module, device_ids, host_callbacks)

@@ -19,6 +19,15 @@ def xla_cpu_client(devices: int = 1) -> Any:
     return xla_client.make_cpu_client(num_devices=devices)
 
 
+@functools.lru_cache(maxsize=16)
+def check_options(overrides: tuple[tuple[str, Any], ...]) -> None:
+    """Raises what XLA would for these `compiler_options`, by giving it an empty module."""
+    client, options = xla_cpu_client(), get_compile_options(1, 1, np.array([[0]]))
+    options.env_option_overrides = list(overrides)
+    devices = xla_client.DeviceList(tuple(client.devices()))
+    client.compile_and_load("func.func @main() { return }", devices, options)
+
+
 def cost_analysis(text: str) -> dict[str, float]:
     """XLA's count of the program as it is written, which takes no compiling."""
     computation = _jax.mlir.mlir_module_to_xla_computation(text)
