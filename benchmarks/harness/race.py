@@ -15,13 +15,13 @@ from harness.timing import Timing, agrees
 class Engine:
     name: str
     label: str
-    package: str | None = None  # Whose version is reported, if that is not named as the engine is.
+    package: str | None = None  # The one whose version is reported.
 
 
 HLITE = Engine("hlite", "hlite")
 XLA = Engine("xla", "XLA:CPU", "jaxlib")
 NEWEST_XLA = Engine("newest-xla", "XLA:CPU", "jaxlib")  # It has an interpreter of its own.
-NUMPY = Engine("numpy", "NumPy")
+NUMPY = Engine("numpy", "NumPy", "numpy")
 
 
 class WrongResult(Exception):

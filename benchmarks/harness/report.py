@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from harness.race import HLITE
+from harness.race import HLITE, Engine
 from harness.results import Comparison, Standing
 
 
@@ -74,21 +74,24 @@ def summary(standing: Standing) -> str:
 
 
 def details(standing: Standing) -> str:
-    """Each case's times, and its ratios to the first rival."""
-    header = ["Case", *map(standing.label, standing.figures), "Ratio"]
-    comparisons = standing.comparisons()[:1]
-    if standing.race.start:
-        header.append(f"{standing.race.start} ratio")
-        comparisons.append(standing.comparisons("start")[0])
+    """Each case's times, with each rival's ratio after its own."""
+
+    def times(engine: Engine) -> tuple[str, dict[str, str]]:
+        figures = standing.figures[engine].items()
+        return standing.label(engine), {case: format_seconds(x.run) for case, x in figures}
+
+    def ratios(title: str, comparison: Comparison) -> tuple[str, dict[str, str]]:
+        return title, {case: format_ratio(x) for case, x in comparison.ratios.items()}
+
+    start, columns = standing.race.start, [times(HLITE)]
+    for index, comparison in enumerate(standing.comparisons()):
+        columns += [*map(times, comparison.engines), ratios("Ratio", comparison)]
+        if start and index == 0:
+            columns.append(ratios(f"{start} ratio", standing.comparisons("start")[0]))
     rows = [
-        [
-            f"`{case}`",
-            *(format_seconds(x[case].run) if case in x else "-" for x in standing.figures.values()),
-            *(format_ratio(x.ratios[case]) if case in x.ratios else "-" for x in comparisons),
-        ]
-        for case in standing.cases
+        [f"`{case}`", *(cells.get(case, "-") for _, cells in columns)] for case in standing.cases
     ]
-    return table(header, rows, 1)
+    return table(["Case", *(title for title, _ in columns)], rows, 1)
 
 
 def section(standing: Standing) -> str:

@@ -65,6 +65,7 @@ class Comparison:
     """For each case, a rival's time over hlite's."""
 
     rival: str
+    engines: list[Engine]
     ratios: dict[str, float]
 
     @property
@@ -108,7 +109,7 @@ class Standing:
         return len(self.cases) == self._cases_in_race and bool(self.comparisons())
 
     def label(self, engine: Engine) -> str:
-        if engine == HLITE:
+        if not engine.package:
             return engine.label
         versions = dict.fromkeys(
             figure.setup["version"] for figure in self.figures[engine].values()
@@ -128,7 +129,7 @@ class Standing:
                 name = _name_rival([self.label(engine) for engine in present])
                 if len(ratios) < len(self.cases):
                     name += f", on {len(ratios)} of them"
-                found.append(Comparison(name, ratios))
+                found.append(Comparison(name, present, ratios))
         return found
 
 

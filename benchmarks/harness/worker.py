@@ -25,8 +25,10 @@ def prepare(race: Race, folder: Path, wanted: list[str]) -> dict[str, Any]:
 
 
 def describe(engine: Engine) -> dict[str, str]:
+    if engine.package:
+        return {"version": import_module(engine.package).__version__.partition("-")[0]}
     if engine != HLITE:
-        return {"version": import_module(engine.package or engine.name).__version__.split("-")[0]}
+        return {}
     from hlite._cpu.saved import build_key
 
     from hlite.support.core import active_isa

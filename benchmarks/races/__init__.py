@@ -2,11 +2,12 @@
 
 from harness.race import Race
 from races.models import Models
+from races.products import Products
 from races.programs import Awkward, Core, Library, Loops
 from races.sampling import Sampling
 from races.scripts import Scripts
 
 RACES: dict[str, Race] = {
     race.name: race
-    for race in (Scripts(), Core(), Library(), Loops(), Models(), Awkward(), Sampling())
+    for race in (Scripts(), Core(), Library(), Loops(), Models(), Awkward(), Products(), Sampling())
 }

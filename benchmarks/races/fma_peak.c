@@ -1,5 +1,5 @@
 // Independent multiply-adds on registers: the most arithmetic that one core can do.
-// gemm.py compiles this with REAL and VECTOR_BYTES defined.
+// products.py compiles this with REAL and VECTOR_BYTES defined.
 
 typedef REAL Vector __attribute__((vector_size(VECTOR_BYTES)));
 

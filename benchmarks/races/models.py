@@ -16,8 +16,8 @@ from harness.timing import Timing, steady_seconds
 from workloads.graphs import JaxGraph, OnnxGraph
 from workloads.models import MODELS
 
-ONNX_RUNTIME = Engine("onnxruntime", "ONNX Runtime")
-OPENVINO = Engine("openvino", "OpenVINO")
+ONNX_RUNTIME = Engine("onnxruntime", "ONNX Runtime", "onnxruntime")
+OPENVINO = Engine("openvino", "OpenVINO", "openvino")
 
 Call = Callable[[], np.ndarray]
 

@@ -10,8 +10,8 @@ import numpy as np
 from harness.race import HLITE, NUMPY, XLA, Engine, Race, WrongResult
 from harness.timing import Timing, steady_seconds
 
-TENSORFLOW = Engine("tensorflow", "TensorFlow")
-PYTORCH = Engine("torch", "PyTorch")
+TENSORFLOW = Engine("tensorflow", "TensorFlow", "tensorflow")
+PYTORCH = Engine("torch", "PyTorch", "torch")
 
 # (batch, classes, samples)
 SHAPES = [

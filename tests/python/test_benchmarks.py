@@ -68,7 +68,8 @@ def test_the_pages_get_the_figures_between_their_marks(raced, pytestconfig):
     assert "On 2 cores of a test with AVX2. Each time is the median of 1 to 3 runs." in readme
     assert "whole models" not in readme and "## Limits" in readme
     assert (
-        "| `c` | 2.00 s | 6.00 s | 1.00 s | 3.0x |" in (raced / "docs/performance.md").read_text()
+        "| `c` | 2.00 s | 6.00 s | 3.0x | 1.00 s | 0.50x |"
+        in (raced / "docs/performance.md").read_text()
     )
 
 
