@@ -19,6 +19,15 @@ _NOT_RUN = re.compile(
 _NEEDS_A_SHELL = re.compile(r"[$|>&]|(?<!')\*(?!')")
 
 
+ROOT = Path(__file__).parents[2]
+RELEASE_0_1_0 = ROOT / "tests/python/docs/release_0_1_0"
+
+
+def pages_of_0_1_0():
+    _, *parts = re.split(r"(?m)^## (\S+)\n", (RELEASE_0_1_0 / "examples.md").read_text())
+    return dict(zip(parts[::2], parts[1::2]))
+
+
 def blocks_of(text):
     """The language and the text of each."""
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text)
@@ -31,8 +40,10 @@ def _commands_of(language, block):
     return re.findall(r"(?ms)^\$ ([^\n]*)\n(.*?)(?=^\$ |\Z)", block)
 
 
-def _without_numbers(line):
-    return " ".join(re.sub(r"-?\d[\d.,]*(e[-+]?\d+)?( ?(ns|[uµm]?s)\b)?", "#", line).split())
+def _wording_of(line):
+    """Without numbers and instructions' names, which vary with the machine and with JAX."""
+    varying = r"%[\w.#]+|-?\d[\d.,]*(e[-+]?\d+)?( ?(ns|[uµm]?s)\b)?"
+    return " ".join(re.sub(varying, "#", line).split())
 
 
 class Reader:
@@ -83,10 +94,10 @@ class Reader:
             printed = _run_here(words[1:])
         else:
             printed = _run_in_shell(command)
-        lines = set(map(_without_numbers, printed.splitlines()))
+        lines = set(map(_wording_of, printed.splitlines()))
         for line in shown.splitlines():
             is_cut = line.strip() in ("", "...")
-            assert is_cut or _without_numbers(line) in lines, f"{command} now prints:\n{printed}"
+            assert is_cut or _wording_of(line) in lines, f"{command} now prints:\n{printed}"
         self.ran += 1
 
 

@@ -1,10 +1,12 @@
-"""The examples of docs/cuda.md run, but for the exchange with PyTorch."""
+"""The examples of docs/cuda.md run, those of 0.1.0 too, but for the exchange with PyTorch."""
 
 import re
 import shutil
 
+import pytest
+
 from cuda_cases import needs_device
-from manual import Reader
+from manual import ROOT, Reader, pages_of_0_1_0
 
 pytestmark = needs_device
 
@@ -18,10 +20,13 @@ x, w = logits, _ = hlite.random_arguments(module)
 """
 
 
-def test_examples_run(tmp_path, monkeypatch, pytestconfig):
-    root = pytestconfig.rootpath
+PAGES = {"today": (ROOT / "docs/cuda.md").read_text(), "0.1.0": pages_of_0_1_0()["cuda.md"]}
+
+
+@pytest.mark.parametrize("release", PAGES)
+def test_examples_run(release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(root / "examples/digits/model.hlo", tmp_path)
-    page = (root / "docs/cuda.md").read_text()
+    shutil.copy(ROOT / "examples/digits/model.hlo", tmp_path)
     # This process has chosen its libraries already.
-    Reader(PREAMBLE, root).follow(re.sub(r"(?m)^(y = torch\.|HLITE_CUDA_LIBRARIES=).*\n", "", page))
+    page = re.sub(r"(?m)^(y = torch\.|HLITE_CUDA_LIBRARIES=).*\n", "", PAGES[release])
+    Reader(PREAMBLE, ROOT).follow(page)

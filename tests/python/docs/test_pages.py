@@ -2,13 +2,11 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
-from manual import Reader, blocks_of
+from manual import ROOT, Reader, blocks_of
 
-ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

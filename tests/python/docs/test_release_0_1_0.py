@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,12 +10,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from safetensors.numpy import save_file
 
 import hlite
-from manual import Reader
+from manual import RELEASE_0_1_0, Reader, pages_of_0_1_0
 
-KEPT = Path(__file__).with_name("release_0_1_0")
-_, *PARTS = re.split(r"(?m)^## (\S+)\n", (KEPT / "examples.md").read_text())
-PAGES = dict(zip(PARTS[::2], PARTS[1::2]))
-# These leave more to their reader. tests/python/cuda follows cuda.md, whose examples are today's.
+PAGES = pages_of_0_1_0()
+# These leave more to their reader. tests/python/cuda follows cuda.md.
 OTHERS = {"collectives.md", "cuda.md", "debugging.md", "jax.md"}
 
 
@@ -29,10 +26,10 @@ def test_examples_run(page, folder):
 
 def test_debugging(folder):
     for name in "tanks.hlo", "levels.npy":
-        shutil.copy(KEPT / name, "examples/nan_hunt")
+        shutil.copy(RELEASE_0_1_0 / name, "examples/nan_hunt")
     reader = Reader()
-    reader.names |= {"hlite": hlite, "module": hlite.load(KEPT / "tanks.hlo")}
-    reader.names["arguments"] = [np.load(KEPT / "levels.npy")]
+    reader.names |= {"hlite": hlite, "module": hlite.load(RELEASE_0_1_0 / "tanks.hlo")}
+    reader.names["arguments"] = [np.load(RELEASE_0_1_0 / "levels.npy")]
     reader.follow(PAGES["debugging.md"])
     assert reader.names["findings"] and len(reader.names["small"].arguments) == 1
 
