@@ -67,7 +67,7 @@ class Calculator {
     }
   }
 
-  // The lanes have 32 or 64 bits.
+  // Lanes of fewer than 32 bits fill a vector, and are shifted only by constants.
   Id on_integers(Operation operation, Id a, Id b, Id c) {
     const int top = 8 * width_ - 1;
     switch (operation) {
@@ -85,7 +85,7 @@ class Calculator {
         return on_integers(clamp, bits(is_signed(kind_.lane) ? -1 : 0), a, bits(1));
       case minimum:
       case maximum:
-        if (!kind_.is_general() && width_ == 4) {
+        if (!kind_.is_general() && width_ <= 4) {
           return op(operation == minimum ? Op::minimum : Op::maximum, a, b);
         }
         if (operation == minimum) return choose(compare(Condition::less, a, b), a, b);
@@ -169,7 +169,14 @@ class Calculator {
   }
 
   Id shifted(Op shift, Id a, int amount) {
-    return amount == 0 ? a : graph_.add(with_number(make_node(shift, kind_, a), amount));
+    if (amount == 0) return a;
+    if (width_ > 1) return graph_.add(with_number(make_node(shift, kind_, a), amount));
+    // Processors shift no bytes, so what comes in from a neighbour is cleared.
+    const Id kept = bits(shift == Op::shift_left ? 0xFF << amount : 0xFF >> amount);
+    const Id moved = op(Op::bit_and, as(Lane::u16).shifted(shift, a, amount), kept);
+    if (shift == Op::shift_left || !is_signed(kind_.lane)) return moved;
+    const Id sign = bits(0x80 >> amount);
+    return op(Op::subtract, op(Op::bit_xor, moved, sign), sign);
   }
 
   // From this calculator's floats.
@@ -192,6 +199,21 @@ class Calculator {
 
   Id low_bytes(Id a, int width) { return op(Op::bit_and, a, bits(all_ones(width))); }
 
+  // The bytes at even places (0) or at odd ones (1), each in a lane of 16 bits.
+  Id widened(Id a, int parity) {
+    const bool has_sign = is_signed(kind_.lane);
+    Calculator pairs = as(has_sign ? Lane::s16 : Lane::u16);
+    if (const auto byte = known(a)) return pairs.bits(has_sign ? int8_t(*byte) : *byte);
+    if (parity == 0 && !has_sign) return pairs.low_bytes(a, 1);
+    return pairs.shifted(Op::shift_right, parity ? a : pairs.shifted(Op::shift_left, a, 8), 8);
+  }
+
+  // The opposite, which takes the low byte of each lane.
+  Id narrowed(Id even, Id odd) {
+    Calculator pairs = as(Lane::u16);
+    return op(Op::bit_or, pairs.low_bytes(even, 1), pairs.shifted(Op::shift_left, odd, 8));
+  }
+
  private:
   static Condition condition_of(Operation operation) {
     return operation == equal       ? Condition::equal
@@ -212,7 +234,7 @@ class Calculator {
   std::optional<uint64_t> known(Id id) const {
     if (graph_[id].op != Op::constant) return std::nullopt;
     const uint64_t number = graph_[id].number, low = number & all_ones(width_);
-    if (!kind_.is_general() && width_ == 4 && number >> 32 != low) return std::nullopt;
+    if (!kind_.is_general() && number != in_every_lane(low, width_)) return std::nullopt;
     return low;
   }
 
@@ -285,6 +307,7 @@ class Calculator {
     if (known(a)) std::swap(a, b);
     const uint64_t factor = known(b).value_or(0);
     if (std::has_single_bit(factor)) return shifted(Op::shift_left, a, std::countr_zero(factor));
+    if (width_ == 1) return narrowed(byte_products(a, b, 0), byte_products(a, b, 1));
     if (!is_wide_vector()) return op(Op::multiply, a, b);
     const auto of_low_words = [&](Id x, Id y) { return as(Lane::u32).op(Op::multiply_even, x, y); };
     const auto high = [&](Id x) { return shifted(Op::shift_right, x, 32); };
@@ -293,8 +316,17 @@ class Calculator {
     return op(Op::add, of_low_words(a, b), shifted(Op::shift_left, across, 32));
   }
 
+  Id byte_products(Id a, Id b, int parity) {
+    return as(Lane::u16).op(Op::multiply, widened(a, parity), widened(b, parity));
+  }
+
   Id high_product(Id a, Id b) {
-    if (width_ == 8) return op(Op::multiply_high, a, b);
+    if (width_ == 1) {
+      Calculator pairs = as(Lane::u16);
+      return op(Op::bit_or, pairs.shifted(Op::shift_right, byte_products(a, b, 0), 8),
+                pairs.op(Op::bit_and, byte_products(a, b, 1), pairs.bits(0xFF00)));
+    }
+    if (width_ != 4) return op(Op::multiply_high, a, b);
     Calculator wide = as(Lane::u64);
     if (kind_.is_general()) {
       const auto widened = [&](Id x) {
@@ -371,11 +403,13 @@ Id on_narrow_integers(Graph& graph, const Meaning& meaning, int lanes, Id a, Id 
   // A vector compares with a sign sooner than without, and these are not negative.
   const bool has_sign = is_signed(meaning.lane) || (lanes > 1 && meaning.gives_pred());
   Calculator words(graph, Kind::of(has_sign ? Lane::s32 : Lane::u32, lanes));
-  a = words.with_sign(a, meaning.lane);
+  const int width = lane_width(meaning.lane);
+  a = words.with_sign(a, operation == shift_right_arithmetic ? signed_lane(width) : meaning.lane);
   if (b != kNone) b = words.with_sign(b, meaning.lane);
-  const Id result = words.on_integers(operation, a, b, kNone);
+  Id result = words.on_integers(operation == mulhi ? multiply : operation, a, b, kNone);
+  if (operation == mulhi) result = words.shifted(Op::shift_right, result, 8 * width);
   const bool fits = meaning.gives_pred() || (operation >= bit_and && operation <= bit_xor);
-  return fits ? result : words.low_bytes(result, lane_width(meaning.lane));
+  return fits ? result : words.low_bytes(result, width);
 }
 
 }  // namespace
@@ -428,8 +462,8 @@ Meaning::Reach Meaning::reach() const {
   }
   if (is_float(lane)) return operation == remainder ? kNowhere : kVectors;
   // In 32 bits, these would not come out as they do in fewer.
-  const bool minds_width = operation == clamp || operation == mulhi ||
-                           (operation >= shift_left && operation <= total_order_key);
+  const bool minds_width =
+      operation == clamp || (operation >= count_leading_zeros && operation <= total_order_key);
   if (width < 4 && minds_width) return kNowhere;
   switch (operation) {
     case divide:
@@ -454,6 +488,18 @@ Id compute(Graph& graph, const Meaning& meaning, int lanes, std::span<const Id> 
   Calculator calculator(graph, Kind::of(meaning.lane, lanes));
   if (is_float(meaning.lane)) return calculator.on_floats(operation, a, b, c);
   return calculator.on_integers(operation, a, b, c);
+}
+
+Id compute_in_lanes(Graph& graph, Operation operation, Kind kind, Id a, Id b) {
+  return Calculator(graph, kind).on_integers(operation, a, b, kNone);
+}
+
+Id widened_bytes(Graph& graph, Kind kind, Id bytes, int parity) {
+  return Calculator(graph, kind).widened(bytes, parity);
+}
+
+Id narrowed_to_bytes(Graph& graph, Kind kind, Id even, Id odd) {
+  return Calculator(graph, kind).narrowed(even, odd);
 }
 
 }  // namespace hlite::native

@@ -81,4 +81,10 @@ struct Meaning {
 // register, and a pred is what Op::compare gives.
 Id compute(Graph& graph, const Meaning& meaning, int lanes, std::span<const Id> operands);
 
+// These three are for vectors whose lanes have 8 or 16 bits. A shift is by a constant.
+Id compute_in_lanes(Graph& graph, Operation operation, Kind kind, Id a, Id b = kNone);
+// `kind` is that of the bytes. Those at even places (0) and at odd ones (1) each fill a vector.
+Id widened_bytes(Graph& graph, Kind kind, Id bytes, int parity);
+Id narrowed_to_bytes(Graph& graph, Kind kind, Id even, Id odd);
+
 }  // namespace hlite::native

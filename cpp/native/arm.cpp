@@ -383,6 +383,7 @@ class Encoder {
                is_single = kind.lanes() == 1;
     const uint32_t size = (kind.width() == 8) * kDouble, no_sign = !has_sign << 29;
     const int bits = 8 * kind.width();
+    const uint32_t lane_size = std::countr_zero<unsigned>(kind.width()) << 22;  // Of integers.
     const auto binary = [&](uint32_t word) { put(word, result, a, b); };
     const auto floats = [&](uint32_t of_one, uint32_t of_all) {
       return (is_single ? of_one : of_all) | size;
@@ -390,11 +391,15 @@ class Encoder {
     const uint32_t greater = floats(0x7EA0E400, 0x6EA0E400);
     switch (node.op) {
       case Op::add:
-        return binary(on_floats ? floats(0x1E202800, 0x4E20D400) : 0x4EA08400 | size);
+        return binary(on_floats ? floats(0x1E202800, 0x4E20D400) : 0x4E208400 | lane_size);
       case Op::subtract:
-        return binary(on_floats ? floats(0x1E203800, 0x4EA0D400) : 0x6EA08400 | size);
+        return binary(on_floats ? floats(0x1E203800, 0x4EA0D400) : 0x6E208400 | lane_size);
       case Op::multiply:
-        return binary(on_floats ? floats(0x1E200800, 0x6E20DC00) : 0x4EA09C00);
+        return binary(on_floats ? floats(0x1E200800, 0x6E20DC00) : 0x4E209C00 | lane_size);
+      case Op::multiply_high:
+        put(0x0E60C000 | no_sign, kScratchVector, a, b);
+        put(0x4E60C000 | no_sign, kOtherVector, a, b);
+        return put(0x4E405800, result, kScratchVector, kOtherVector);
       case Op::multiply_even:
         put(0x0EA12800, kScratchVector, a);
         put(0x0EA12800, kOtherVector, b);
@@ -403,7 +408,8 @@ class Encoder {
         return binary(floats(0x1E201800, 0x6E20FC00));
       case Op::minimum:
       case Op::maximum:
-        if (!on_floats) return binary((node.op == Op::minimum ? 0x4EA06C00 : 0x4EA06400) | no_sign);
+        if (!on_floats)
+          return binary((node.op == Op::minimum ? 0x4E206C00 : 0x4E206400) | lane_size | no_sign);
         node.op == Op::minimum ? put(greater, kScratchVector, b, a)
                                : put(greater, kScratchVector, a, b);
         return blend(result, kScratchVector, a, b);
@@ -435,10 +441,10 @@ class Encoder {
         return put(0x4EA04400 | no_sign | size, result, a, kScratchVector);
       case Op::compare:
         if (node.condition() == Condition::less)
-          return put(on_floats ? greater : 0x4EA03400 | size, result, b, a);
+          return put(on_floats ? greater : 0x4E203400 | lane_size, result, b, a);
         if (node.condition() == Condition::less_equal)
           return put(floats(0x7E20E400, 0x6E20E400), result, b, a);
-        binary(on_floats ? floats(0x5E20E400, 0x4E20E400) : 0x6EA08C00 | size);
+        binary(on_floats ? floats(0x5E20E400, 0x4E20E400) : 0x6E208C00 | lane_size);
         if (node.condition() == Condition::not_equal) put(0x6E205800, result, result);
         return;
       case Op::blend:

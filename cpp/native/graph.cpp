@@ -50,8 +50,7 @@ Id Graph::constant(Kind kind, uint64_t bits) {
   bits &= all_ones(kind.width());
   if (kind.is_general()) return add(with_number(make_node(Op::constant, {}), bits));
   const Kind stored{Lane::u64, static_cast<uint8_t>(kind.stored_bytes())};
-  return add(
-      with_number(make_node(Op::constant, stored), kind.width() == 4 ? bits << 32 | bits : bits));
+  return add(with_number(make_node(Op::constant, stored), in_every_lane(bits, kind.width())));
 }
 
 Id Graph::table(Kind kind, const Table& words) {

@@ -8,6 +8,7 @@
 
 #include "native/allocator.h"
 #include "native/machine.h"
+#include "native/narrow_trip.h"
 #include "native/pruning.h"
 #include "native/tiling.h"
 #include "native/values.h"
@@ -48,6 +49,7 @@ int pressure_of(const Recipe& recipe) {
 // How many groups each loop takes a trip. The last takes one.
 std::vector<int> trip_lengths(const Recipe& recipe, const Target& target) {
   const int lanes = target.vector_bytes / 4, span = recipe.outputs[0].place.offsets.size();
+  if (suits_narrow_lanes(recipe)) return {target.vector_bytes, lanes, 1};
   if (span > 1) {
     int groups = lanes / std::gcd(span, lanes);
     while (groups < lanes && groups * span < kMostInterleaved * lanes) groups *= 2;
@@ -77,7 +79,8 @@ class Loops {
     graph_.open_block(false);
     graph_.open_block(true);
     const Id index = graph_.phi({});
-    add_trip(index, groups);
+    groups == packer_.vector_bytes() && suits_narrow_lanes(recipe_) ? add_narrow_trip(index)
+                                                                    : add_trip(index, groups);
     const Id next = graph_.add(make_node(Op::add, {}, index, graph_.constant({}, groups)));
     graph_.add_loop(graph_.close_block(), {Condition::less, Lane::s64, next, end},
                     {{index}, {{{first}, {next}}}});
@@ -210,6 +213,13 @@ class Loops {
       packer_.write(address(key.first, index), offsets_of(window), elements,
                     recipe_.arrays[key.first].width >> key.second, 0);
     }
+  }
+
+  void add_narrow_trip(Id index) {
+    std::vector<Address> addresses;
+    for (int array = 0; array < std::ssize(recipe_.arrays); ++array)
+      addresses.push_back(address(array, index));
+    native::add_narrow_trip(recipe_, addresses, graph_, packer_);
   }
 
   const Recipe& recipe_;

@@ -24,11 +24,15 @@ constexpr Lane unsigned_lane(int width) { return static_cast<Lane>(__builtin_ctz
 constexpr Lane signed_lane(int width) { return static_cast<Lane>(4 + __builtin_ctz(width)); }
 constexpr Lane float_lane(int width) { return width == 4 ? Lane::f32 : Lane::f64; }
 constexpr uint64_t all_ones(int width) { return ~uint64_t{0} >> (64 - 8 * width); }
+constexpr uint64_t in_every_lane(uint64_t bits, int width) {
+  return bits * (all_ones(8) / all_ones(width));
+}
 constexpr uint64_t sign_bit(int width) { return uint64_t{1} << (8 * width - 1); }
 
 // A general register holds one integer, with zeros above it. A vector register holds `bytes` of
 // lanes, with anything above them. Shuffles see it as *words* of 4 bytes, and *halves* of 16. But
 // for loading and storing them, it has a word for each integer of fewer bytes, with zeros above.
+// Only a loop of such integers alone (narrow_loop.h) computes in their own lanes.
 struct Kind {
   Lane lane = Lane::u64;
   uint8_t bytes = 0;  // Zero for a general register.
@@ -91,7 +95,7 @@ enum class Op : uint8_t {
   subtract,
   multiply,
   divide,         // Of integers, only where C++ has it.
-  multiply_high,  // In general registers of 64 bits.
+  multiply_high,  // In general registers of 64 bits, or lanes of 16.
   multiply_even,  // The whole products of the even lanes of 32 bits.
   fma,            // a * b + c, rounded once.
   sqrt,

@@ -426,21 +426,32 @@ class Encoder {
       return Opcode{is_single ? (wide ? kF2 : kF3) : (wide ? k66 : kNoPrefix), k0F, byte};
     };
     const auto integers = [](uint8_t byte, Map map = k0F) { return Opcode{k66, map, byte}; };
+    // Takes the opcodes for lanes of 1, 2, 4 and 8 bytes. One of two bytes starts with 0x38.
+    const auto by_width = [&](std::array<uint16_t, 4> opcodes) {
+      const uint16_t opcode = opcodes[std::countr_zero<unsigned>(kind.width())];
+      return integers(opcode & 0xFF, opcode > 0xFF ? k0F38 : k0F);
+    };
     switch (node.op) {
       case Op::add:
-        return binary(on_floats ? floats(0x58) : integers(wide ? 0xD4 : 0xFE));
+        return binary(on_floats ? floats(0x58) : by_width({0xFC, 0xFD, 0xFE, 0xD4}));
       case Op::subtract:
-        return binary(on_floats ? floats(0x5C) : integers(wide ? 0xFB : 0xFA));
+        return binary(on_floats ? floats(0x5C) : by_width({0xF8, 0xF9, 0xFA, 0xFB}));
       case Op::multiply:
-        return binary(on_floats ? floats(0x59) : integers(0x40, k0F38));
+        return binary(on_floats ? floats(0x59) : by_width({0, 0xD5, 0x3840}));
+      case Op::multiply_high:
+        return binary(integers(has_sign ? 0xE5 : 0xE4));
       case Op::multiply_even:
         return binary(has_sign ? integers(0x28, k0F38) : integers(0xF4));
       case Op::divide:
         return binary(floats(0x5E));
       case Op::minimum:
-        return binary(on_floats ? floats(0x5D) : integers(has_sign ? 0x39 : 0x3B, k0F38));
+        return binary(on_floats  ? floats(0x5D)
+                      : has_sign ? by_width({0x3838, 0xEA, 0x3839})
+                                 : by_width({0xDA, 0x383A, 0x383B}));
       case Op::maximum:
-        return binary(on_floats ? floats(0x5F) : integers(has_sign ? 0x3D : 0x3F, k0F38));
+        return binary(on_floats  ? floats(0x5F)
+                      : has_sign ? by_width({0x383C, 0xEE, 0x383D})
+                                 : by_width({0xDE, 0x383E, 0x383F}));
       case Op::bit_and:
         return binary(on_floats ? escaped(0x54) : integers(0xDB));
       case Op::bit_or:
@@ -459,19 +470,20 @@ class Encoder {
         const int way = node.op == Op::shift_left ? 2 : has_sign;
         if (in[1].where != Location::kNowhere)
           return binary(integers(0x45 + way, k0F38).wide(wide));
-        return out_.vex(integers(0x72 + wide), is_256, 2 + 2 * way, result, a, {node.number, 1});
+        return out_.vex(by_width({0, 0x71, 0x72, 0x73}), is_256, 2 + 2 * way, result, a,
+                        {node.number, 1});
       }
       case Op::compare: {
         constexpr int kPredicates[] = {0, 4, 1, 0, 2};
         if (on_floats) return binary(floats(0xC2), {kPredicates[node.detail], 1});
         if (node.condition() == Condition::equal)
-          return binary(wide ? integers(0x29, k0F38) : integers(0x76));
-        return out_.vex(wide ? integers(0x37, k0F38) : integers(0x66), is_256, result, in[1].number,
+          return binary(by_width({0x74, 0x75, 0x76, 0x3829}));
+        return out_.vex(by_width({0x64, 0x65, 0x66, 0x3837}), is_256, result, in[1].number,
                         operand(in[0]));
       }
       case Op::blend:
-        return out_.vex(integers(0x4A, k0F3A), is_256, result, in[2].number, operand(in[1]),
-                        {a << 4, 1});
+        return out_.vex(integers(kind.width() < 4 ? 0x4C : 0x4A, k0F3A), is_256, result,
+                        in[2].number, operand(in[1]), {a << 4, 1});
       case Op::mix:
         return binary(integers(on_floats ? 0x0C : 0x02, k0F3A), {node.number, 1});
       case Op::pair: {

@@ -132,6 +132,8 @@ const Form kForms[] = {
      {"vextracti128 xmm15,ymm1,0x1", "vpackusdw xmm0,xmm1,xmm15", "vpackuswb xmm0,xmm0,xmm0"}},
     {with(op(Op::convert, u16, 16), f32, 0), reg(0), {reg(9)}, {"vcvtps2ph xmm0,ymm9,0x0"}},
     {with(op(Op::convert, f32, 32), u16, 0), reg(9), {reg(1)}, {"vcvtph2ps ymm9,xmm1"}},
+    {op(Op::multiply_high, s16, 32), reg(0), {reg(1), reg(2)}, {"vpmulhw ymm0,ymm1,ymm2"}},
+    {op(Op::maximum, s8, 32), reg(0), {reg(1), reg(2)}, {"vpmaxsb ymm0,ymm1,ymm2"}},
 };
 #else
 const Form kForms[] = {
@@ -184,6 +186,11 @@ const Form kForms[] = {
      {"xtn v0.4h, v1.4s", "xtn v0.8b, v0.8h"}},
     {with(op(Op::convert, u16, 8), f32, 0), reg(0), {reg(9)}, {"fcvtn v0.4h, v9.4s"}},
     {with(op(Op::convert, f32, 16), u16, 0), reg(9), {reg(1)}, {"fcvtl v9.4s, v1.4h"}},
+    {op(Op::multiply_high, s16, 16),
+     reg(0),
+     {reg(1), reg(2)},
+     {"smull v31.4s, v1.4h, v2.4h", "smull2 v30.4s, v1.8h, v2.8h", "uzp2 v0.8h, v31.8h, v30.8h"}},
+    {op(Op::maximum, s8, 16), reg(0), {reg(1), reg(2)}, {"smax v0.16b, v1.16b, v2.16b"}},
 };
 #endif
 

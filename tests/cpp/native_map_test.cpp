@@ -36,8 +36,10 @@ class RandomRecipe {
       const Signature& signature = signatures[random_() % signatures.size()];
       if (Map::takes(signature.name)) cheap.push_back(&signature);
     }
+    if (is_dense_ && random_() % 2) cheap = narrow_signatures(1 + random_() % 2);
     cheap.resize(3 + random_() % (cheap.size() - 3));
     std::vector<Signature> chosen(1 + random_() % (span_ > 1 ? 8 : 24));
+    std::vector<int> amounts;  // For a shift by a constant, that input.
     for (Signature& signature : chosen) {
       const Type type = cheap[random_() % cheap.size()]->result;
       const Signature select{
@@ -47,14 +49,28 @@ class RandomRecipe {
         if (candidates(operand).empty() || (random_() % 4 == 0 && values.size() < 20))
           add_input(operand);
       }
+      amounts.push_back(signature.name.starts_with("shift") && random_() % 8 ? values.size() : -1);
+      if (amounts.back() >= 0) add_input(signature.result, random_() % 18);
     }
-    for (const Signature& signature : chosen) apply(signature);
+    for (size_t at = 0; at < chosen.size(); ++at) apply(chosen[at], amounts[at]);
     for (int value = recipe.inputs.size(); value < std::ssize(values); ++value) {
       if (value + 1 == std::ssize(values) || random_() % 3 == 0) add_output(value);
     }
   }
 
  private:
+  // Mostly of one width, so that few recipes have arrays of both.
+  std::vector<const Signature*> narrow_signatures(int64_t width) {
+    std::vector<const Signature*> found;
+    for (const Signature& each : all_signatures() | std::views::join) {
+      const int64_t widest = std::max(width_of(each.result), width_of(each.operands[0]));
+      const bool is_liked = widest == width || (widest <= 2 && random_() % 8 == 0);
+      if (is_liked && Map::takes(each.name)) found.push_back(&each);
+    }
+    std::ranges::shuffle(found, random_);
+    return found;
+  }
+
   std::vector<int> candidates(Type type) const {
     std::vector<int> found;
     for (int value = 0; value < std::ssize(values); ++value) {
@@ -89,10 +105,10 @@ class RandomRecipe {
     return &contents.bytes[start + (at / span_ * step + place.offsets[at % span_]) * width];
   }
 
-  void add_input(Type type) {
+  void add_input(Type type, std::optional<uint64_t> known = {}) {
     const int width = width_of(type), part = std::min(width, 8);
-    Recipe::Input& input = recipe.inputs.emplace_back(add_array(type, false));
-    if (width <= 8 && random_() % 6 == 0)
+    Recipe::Input& input = recipe.inputs.emplace_back(add_array(type, false), known);
+    if (!known && width <= 8 && random_() % 6 == 0)
       input.bits = random_bits(random_, type) & ~uint64_t{0} >> (64 - 8 * width);
     std::vector<std::byte>& memory = arrays.back().contents.bytes;
     for (size_t at = 0; at < memory.size(); at += part) {
@@ -112,13 +128,14 @@ class RandomRecipe {
     recipe.outputs.push_back({place, value});
   }
 
-  void apply(const Signature& signature) {
+  void apply(const Signature& signature, int amount) {
     Recipe::Application application{
         signature.name, {}, static_cast<int>(width_of(signature.result))};
     std::array<const void*, 3> operands = {};
     for (const Type type : signature.operands) {
       const std::vector<int> found = candidates(type);
-      const int value = random_() % 2 ? found.back() : found[random_() % found.size()];
+      int value = random_() % 2 ? found.back() : found[random_() % found.size()];
+      if (amount >= 0 && !application.operands.empty()) value = amount;
       operands[application.operands.size()] = values[value].bytes.data();
       application.operands.push_back(value);
     }

@@ -159,6 +159,8 @@ def descend(p, x):
 
 def masked(p, x):
     """Rows are chosen by comparing their numbers with a loop's counter."""
+    if not x.shape.rank:
+        return x
     dims, direction = x.shape.dims, p.choose.choice(["EQ", "EQ", "NE"])
     tests = []
     for _ in range(p.choose.choice([1, 1, 2])):

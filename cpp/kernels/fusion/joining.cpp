@@ -5,6 +5,7 @@
 #include "kernels/fusion/program.h"
 #include "kernels/fusion/recipes.h"
 #include "kernels/scalar/primitives.h"
+#include "native/narrow_trip.h"
 #include "simd/vec.h"
 
 namespace hlite {
@@ -41,9 +42,9 @@ class StripProgram::Joiner {
 
   void join() {
     for (const Instruction& each : std::exchange(program_.body_, {})) {
-      const bool is_joined = can_join(each);
+      const bool is_joined = is_cheap(each);
       const bool is_full = loops_.size() == kMostLoops || inputs_ >= kMostInputs;
-      if (is_joined ? is_full : !can_go_first(each)) finish_run();
+      if (is_joined ? is_full || !suits_run(each) : !can_go_first(each)) finish_run();
       if (is_joined) {
         for (const int32_t operand : operands_of(each.result)) {
           inputs_ += !facts_[operand].is_in_run && !known_bits(operand);
@@ -90,7 +91,7 @@ class StripProgram::Joiner {
     return std::ranges::any_of(operands_of(value), [&](int32_t x) { return facts_[x].is_in_run; });
   }
 
-  bool can_join(const Instruction& each) const {
+  bool is_cheap(const Instruction& each) const {
     if (each.kind != Kind::loop || each.level != Level::full ||
         !is_cheap_[code_.values[each.result].item])
       return false;
@@ -98,8 +99,19 @@ class StripProgram::Joiner {
     for (size_t at = 0; at < loop.is_scalar.size(); ++at) {
       if (loop.is_scalar[at] && code_.values[each.operands[at]].level == Level::full) return false;
     }
-    // Generated code gives a byte a whole word, so a loop of bytes alone is faster than that.
-    return std::max(loop.result_width, loop.operand_widths.back()) >= 4 || uses_run(each.result);
+    return true;
+  }
+
+  bool is_narrow(const Instruction& each) const {
+    const ElementwiseLoop& loop = loop_of(each.result);
+    return std::max(loop.result_width, loop.operand_widths.back()) < 4;
+  }
+
+  // Beside wider values, generated code gives a byte a whole word. So narrow loops keep to runs of
+  // their own, unless they go on from what a wide run has computed.
+  bool suits_run(const Instruction& each) const {
+    if (loops_.empty() || is_narrow(each) == is_narrow(loops_[0])) return true;
+    return is_narrow(each) && uses_run(each.result);
   }
 
   bool has_register(const Instruction& each) const {
@@ -190,7 +202,8 @@ class StripProgram::Joiner {
     Generated generated;
     if (loops_.size() >= kFewestLoops) {
       const native::Recipe recipe = recipe_of_run(generated.places);
-      generated.map = native::Map::of(recipe);
+      if (!is_narrow(loops_[0]) || native::suits_narrow_lanes(recipe))
+        generated.map = native::Map::of(recipe);
       if (generated.map) replace_run(std::move(generated), recipe.inputs.size());
     }
     program_.body_.insert(program_.body_.end(), run_.begin(), run_.end());

@@ -10,6 +10,8 @@ namespace {
 constexpr int64_t kCachedBytes = 512 << 10;
 // Threads with smaller parts of the target would fight over its cache lines.
 constexpr int64_t kLeastPartBytes = 4 << 10;
+// One thread reads short rows from memory in order sooner than a few that each skip the others'.
+constexpr int64_t kLongRowBytes = 1024, kStreamedBytes = 16 << 20, kLeastPartsOfAStream = 4;
 // What it costs to locate a row and pass it over.
 constexpr double kScanNanoseconds = kVectorBytes == 64 ? 0.3 : 1;
 
@@ -24,6 +26,11 @@ Destinations::Destinations(const View& target, const View& indices, const View& 
   groups_ = positions_.count() / positions_.group();
   const bool can_split = !positions_.rows_may_straddle() && target_bytes >= 2 * kLeastPartBytes &&
                          row_nanoseconds_ >= 2 * kScanNanoseconds;
+  const int64_t row_bytes = positions_.row().length * target.width();
+  const bool streams_rows =
+      positions_.row().slices_stride == 1 && row_bytes >= 32 && row_bytes < kLongRowBytes &&
+      positions_.count() * row_bytes > kStreamedBytes && element_nanoseconds < 1;
+  if (streams_rows) least_target_parts_ = kLeastPartsOfAStream;
   most_target_parts_ = can_split ? target_bytes / kLeastPartBytes : 1;
 }
 

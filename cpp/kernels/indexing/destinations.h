@@ -34,7 +34,7 @@ class Destinations {
     const int64_t parts = std::min<int64_t>(most_target_parts_, context.threads());
     const double nanoseconds = row_nanoseconds_ * static_cast<double>(count);
     if (nanoseconds < Context::kParallelNanoseconds) return body(Part{0, count, 0, target_size_});
-    if (groups_ >= parts) {
+    if (groups_ >= parts || parts < least_target_parts_) {
       context.parallel_for(groups_, nanoseconds / groups_, [&](int64_t begin, int64_t end, int) {
         body(Part{begin * group, end * group, 0, target_size_});
       });
@@ -71,7 +71,7 @@ class Destinations {
   static constexpr double kCheckNanoseconds = 1e5;
 
   Positions positions_;
-  int64_t target_size_, groups_, most_target_parts_;
+  int64_t target_size_, groups_, most_target_parts_, least_target_parts_ = 1;
   double row_nanoseconds_;
 };
 
