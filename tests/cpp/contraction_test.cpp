@@ -97,6 +97,7 @@ TEST(Contraction, MatchesAPlainLoopAcrossBlocks) {
       {"deeper_than_a_block", {{}, {51}, {130}, {700}}},
       {"wider_than_a_block", {{}, {20}, {1100}, {150}}},
       {"taller_than_a_task", {{}, {2100}, {35}, {20}}},
+      {"lhs_worth_packing", {{}, {155}, {200}, {70}}},
       {"long_sums_tiny_output", {{}, {7}, {19}, {9001}}},
       {"vector_times_matrix", {{}, {}, {4200}, {260}}},
       {"few_rows", {{}, {5}, {333}, {401}}},

@@ -12,7 +12,7 @@ namespace {
 constexpr double kCyclesPerNanosecond = 3;
 constexpr double kStreamedBytesPerNanosecond = 25;
 constexpr double kCyclesBetweenStops = 1e6;
-constexpr int64_t kSummedAtOnce = 256;
+constexpr int64_t kSummedAtOnce = 256, kFinishedAtOnce = 2048;
 
 // Drops the axes of length one, and makes the strides count bytes.
 void normalise(ContractionAxes& axes, int64_t width) {
@@ -92,14 +92,15 @@ void Contraction::run(Context& context, Operands operands, std::byte* workspace,
   if (swaps_operands_) std::swap(operands.lhs, operands.rhs);
   if (finisher != nullptr && finisher->is_empty()) finisher = nullptr;
   const bool is_small = nanoseconds_ < Context::kParallelNanoseconds;
+  const Finisher* const of_blocks = finishes_blocks() ? finisher : nullptr;
   const Job job{operands, method_->cut(is_small ? 1 : context.threads()),
-                finishes_blocks() ? finisher : nullptr, lines};
+                partial_bytes_ == 0 ? of_blocks : nullptr, lines};
   if (is_small && partial_bytes_ == 0) {
     run_slice(context, job, 0, {0, job.grid.count}, 0);
   } else {
-    run_in_parallel(context, job, workspace);
+    run_in_parallel(context, job, workspace, of_blocks);
   }
-  if (finisher != job.finisher) finisher->finish_all();
+  if (finisher != of_blocks) finisher->finish_all();
 }
 
 void Contraction::run_share(Context& context, Operands operands, Share share, int thread,
@@ -115,7 +116,8 @@ void Contraction::run_share(Context& context, Operands operands, Share share, in
   if (tasks.size() > 0) run_slice(context, job, 0, tasks, thread);
 }
 
-void Contraction::run_in_parallel(Context& context, const Job& job, std::byte* workspace) const {
+void Contraction::run_in_parallel(Context& context, const Job& job, std::byte* workspace,
+                                  const Finisher* of_slices) const {
   const int64_t tasks = job.grid.count, count = tasks * method_->depth_plan.slices;
   context.parallel_for(count, nanoseconds_ / count, [&](int64_t begin, int64_t end, int thread) {
     for (int64_t slice = begin / tasks; slice * tasks < end; ++slice) {
@@ -127,8 +129,8 @@ void Contraction::run_in_parallel(Context& context, const Job& job, std::byte* w
     }
   });
   if (partial_bytes_ == 0) return;
-  with_compute_type(type_,
-                    [&]<class T>(T) { add_slices<T>(context, job.operands.out, workspace); });
+  with_compute_type(
+      type_, [&]<class T>(T) { add_slices<T>(context, job.operands.out, workspace, of_slices); });
 }
 
 void Contraction::run_slice(Context& context, const Job& job, int64_t slice, Range tasks,
@@ -166,28 +168,34 @@ void Contraction::run_slice(Context& context, const Job& job, int64_t slice, Ran
 }
 
 template <class T>
-void Contraction::add_slices(Context& context, std::byte* out, const std::byte* partials) const {
+void Contraction::add_slices(Context& context, std::byte* out, const std::byte* partials,
+                             const Finisher* finisher) const {
   using V = Vec<T>;
   const int64_t slices = method_->depth_plan.slices, run = out_.run_length();
   const int64_t step = out_.run_stride() == sizeof(T) ? kLanes<T> : 1;
-  const auto add_block = [&](int64_t begin, int64_t end, int) {
+  const auto add_run = [&](std::byte* target, Range elements) {
+    const int64_t pitch = partial_bytes_, stride = out_.run_stride();
+    for (int64_t at = elements.begin; at < elements.end; at += step, target += step * stride) {
+      const int64_t count = std::min(step, elements.end - at);
+      V sum{};
+      for (int64_t slice = 0; slice < slices; ++slice) {
+        sum += load_up_to<V>(partials + slice * pitch + at * sizeof(T), count);
+      }
+      store_up_to(target, sum, count);
+    }
+  };
+  const auto add_blocks = [&](int64_t begin, int64_t end, int thread) {
     end = std::min(end * kSummedAtOnce, out_.size());
     for (int64_t at = begin * kSummedAtOnce; at < end;) {
-      std::byte* target = out + out_.offset(at);
-      for (const int64_t run_end = std::min(end, at - at % run + run); at < run_end;) {
-        const int64_t count = std::min(step, run_end - at);
-        V sum{};
-        for (int64_t slice = 0; slice < slices; ++slice) {
-          sum += load_up_to<V>(partials + slice * partial_bytes_ + at * sizeof(T), count);
-        }
-        store_up_to(target, sum, count);
-        target += count * out_.run_stride();
-        at += count;
-      }
+      const Range elements{at, std::min({end, at - at % run + run, at + kFinishedAtOnce})};
+      std::byte* const target = out + out_.offset(at);
+      add_run(target, elements);
+      if (finisher) finisher->finish({target, elements.size()}, thread);
+      at = elements.end;
     }
   };
   context.parallel_for(ceil_div(out_.size(), kSummedAtOnce), 2.0 * slices * kSummedAtOnce / step,
-                       add_block);
+                       add_blocks);
 }
 
 }  // namespace hlite

@@ -36,7 +36,9 @@ class Contraction {
   void fix_operands(const std::byte* lhs, const std::byte* rhs);
 
   // Whether a finisher runs on each block in cache, and not on all of its output at the end.
-  bool finishes_blocks() const { return method_->finishes && partial_bytes_ == 0; }
+  bool finishes_blocks() const {
+    return partial_bytes_ == 0 ? method_->finishes : out_.run_stride() == width_of(type_);
+  }
 
   // Also uses the context's scratch for each thread, but not its shared scratch. For RhsForm::lines
   // `lines` takes the place of rhs, whose strides only say in what order its axes count.
@@ -64,10 +66,12 @@ class Contraction {
   };
 
   void choose_method(const ContractionAxes& kept, const ContractionAxes& summed);
-  void run_in_parallel(Context& context, const Job& job, std::byte* workspace) const;
+  void run_in_parallel(Context& context, const Job& job, std::byte* workspace,
+                       const Finisher* of_slices) const;
   void run_slice(Context& context, const Job& job, int64_t slice, Range tasks, int thread) const;
   template <class T>
-  void add_slices(Context& context, std::byte* out, const std::byte* partials) const;
+  void add_slices(Context& context, std::byte* out, const std::byte* partials,
+                  const Finisher* finisher) const;
 
   Type type_;
   Words words_;

@@ -119,9 +119,11 @@ void TilePlan::choose_blocks(const Problem& problem) {
   // Memory gives long runs sooner than short ones, and few rows a page apart fit in a cache.
   reads_wide_rows = prefetches_rhs && !reads_lines && rhs.columns().run_stride() == width &&
                     rhs_stride >= kWideRowBytes && rows <= kShortestPart;
+  // The sums of many rows leave the L2 cache between one block of depth and the next.
+  const int64_t usual = kBlocking.depth_bytes / width * (rows >= kTallestPart ? 2 : 1);
   deepest_block = is_lhs_transposed ? kTransposedDepth
                   : reads_lines     ? kDeepestLines
-                                    : kBlocking.depth_bytes / width;
+                                    : std::min(usual, kDeepestPackedBlock);
   const int64_t deepest = reads_wide_rows ? kWideRowsAtOnce : deepest_block;
   const int64_t parts = ceil_div(rows, depth < kLongSum ? kFewRowsIfCompact / 2 : kTallestPart / 2);
   depth_plan = DepthPlan(problem, deepest, kLeastSlice, batches * panels * parts);
@@ -137,9 +139,7 @@ void TilePlan::choose_block_width(bool is_lhs_transposed) {
   const bool is_lhs_cached =
       !is_lhs_transposed &&
       std::min(rows, kTallestPart) * depth_plan.block * width <= kLevelTwoBytes;
-  const int64_t block_bytes = kBlocking.packed_bytes / (!is_lhs_cached    ? 1
-                                                        : reads_wide_rows ? 3
-                                                                          : 4);
+  const int64_t block_bytes = kBlocking.packed_bytes / (is_lhs_cached ? 2 : 1);
   block_panels = std::clamp<int64_t>(block_bytes / panel_bytes(depth_plan.block), 1, panels);
   if (scatters) block_panels = std::min(block_panels, kLongestStridedSide / panel_columns);
 }

@@ -56,6 +56,9 @@ class NumPy:
 ENDINGS = {
     # name: (function of the sums, a value for each feature and a whole array; stages; has a tail)
     "bias": (lambda b, y, f, r: y + f, 1, False),
+    "bias_residual": (lambda b, y, f, r: (y + f) + r, 2, False),
+    "bias_floor": (lambda b, y, f, r: b.maximum(y + f, -1.0), 2, False),
+    "bias_relu6": (lambda b, y, f, r: b.minimum(b.maximum(y + f, 0.0), 6.0), 2, False),
     "residual_relu": (lambda b, y, f, r: b.maximum(r + (y + f), 0.0), 3, False),
     "relu6": (lambda b, y, f, r: b.minimum(b.maximum(y * f, 0.0), 6.0), 2, False),
     "normalised": (lambda b, y, f, r: ((y - f) * f + 0.3) * r, 4, False),
@@ -92,6 +95,19 @@ def test_each_op_rounds_as_written(product, ending):
         np.testing.assert_array_equal(actual, expected, strict=True)
         zeros = expected == 0
         np.testing.assert_array_equal(np.signbit(actual)[zeros], np.signbit(expected)[zeros])
+
+
+@pytest.mark.parametrize("floor", [0.0, -1.0])
+def test_sums_that_underflow_to_negative_zero(floor):
+    x, w = np.full((40, 8), 1e-30, np.float32), np.full((8, 43), -1e-30, np.float32)
+    bias = np.full(43, -0.0, np.float32)
+
+    def function(b, x, w, bias):
+        return b.maximum(x @ w + b.broadcast(bias, (40, 43), [1]), floor)
+
+    sums = hlite.compile(traced(lambda b, x, w: x @ w, x, w))(x, w)
+    result = hlite.compile(traced(function, x, w, bias))(x, w, bias)
+    np.testing.assert_array_equal(np.signbit(result), np.signbit(sums) & (floor < 0))
 
 
 def matrices(*shapes, dtype=np.float32):
