@@ -46,14 +46,27 @@ HLITE_BF16_TARGET inline Vec<float> add_pair_products(Vec<float> sum, Vec<float>
 }
 #endif
 
-template <class T, Words kWords, int kRows, int kVectors>
+// Left to itself, the compiler moves the sums of an unrolled loop about until it runs out of
+// registers.
+[[maybe_unused]] HLITE_INLINE Vec<float> add_product_in_place(Vec<float> sum, Vec<float> a,
+                                                              Vec<float> b) {
+#if defined(__AVX2__)
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return add_product(sum, a, b);
+#endif
+}
+
+// Each trip of the inner loop takes kSteps steps in depth.
+template <class T, Words kWords, int kRows, int kVectors, int kSteps>
 HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
   using V = Vec<T>;
   const std::byte* lhs[kRows];
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) lhs[row] = tiles.lhs + tiles.lhs_rows[first_row + row];
   const int64_t* const depth_end = tiles.lhs_depth + tiles.depth;
-  const int64_t rhs_stride = tiles.rhs_depth_stride;
+  const int64_t rhs_stride = kSteps > 1 ? kVectors * kVectorBytes : tiles.rhs_depth_stride;
   const bool are_apart = kVectorBytes == kCacheLineBytes && tiles.rhs_vector_stride != 0;
   const int64_t vector_stride = are_apart ? tiles.rhs_vector_stride : kVectorBytes;
   constexpr bool kHasStages = std::is_same_v<T, float> && kWords == Words::single;
@@ -69,28 +82,33 @@ HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
     do {
       const int64_t* const pause = prefetch_one(*tiles.prefetches, depth, depth_end);
       do {
-        const int64_t offset = *depth;
-        V right[kVectors];
+        const int64_t first = *depth;
 #pragma GCC unroll 4
-        for (int at = 0; at < kVectors; ++at) right[at] = load<V>(rhs + at * vector_stride);
+        for (int step = 0; step < kSteps; ++step, rhs += rhs_stride) {
+          const int64_t offset = first + step * sizeof(T);
+          V right[kVectors];
+#pragma GCC unroll 4
+          for (int at = 0; at < kVectors; ++at) right[at] = load<V>(rhs + at * vector_stride);
 #pragma GCC unroll 8
-        for (int row = 0; row < kRows; ++row) {
-          const V left = splat<V>(load<T>(lhs[row] + offset));
+          for (int row = 0; row < kRows; ++row) {
+            const V left = splat<V>(load<T>(lhs[row] + offset));
 #pragma GCC unroll 4
-          for (int at = 0; at < kVectors; ++at) {
-            if constexpr (kWords == Words::paired) {
-              sums[row][at] = add_pair_products(sums[row][at], left, right[at]);
+            for (int at = 0; at < kVectors; ++at) {
+              if constexpr (kSteps > 1) {
+                sums[row][at] = add_product_in_place(sums[row][at], left, right[at]);
+              } else if constexpr (kWords == Words::paired) {
+                sums[row][at] = add_pair_products(sums[row][at], left, right[at]);
 #if defined(HLITE_HAS_QUADS)
-            } else if constexpr (kWords == Words::quads) {
-              sums[row][at] = add_quad_products(sums[row][at], left, right[at]);
+              } else if constexpr (kWords == Words::quads) {
+                sums[row][at] = add_quad_products(sums[row][at], left, right[at]);
 #endif
-            } else {
-              sums[row][at] = add_product(sums[row][at], left, right[at]);
+              } else {
+                sums[row][at] = add_product(sums[row][at], left, right[at]);
+              }
             }
           }
         }
-        rhs += rhs_stride;
-      } while (++depth != pause);
+      } while ((depth += kSteps) < pause);
     } while (depth != depth_end);
     panel += tiles.rhs_panel_stride;
 
@@ -99,10 +117,10 @@ HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
   }
 }
 
-template <class T, Words kWords, int kRows, int kVectors>
+template <class T, Words kWords, int kRows, int kVectors, int kSteps = 1>
 HLITE_INLINE void multiply_tiles(const TileRow& tiles, Range rows) {
   do {
-    multiply_tile_row<T, kWords, kRows, kVectors>(tiles, rows.begin);
+    multiply_tile_row<T, kWords, kRows, kVectors, kSteps>(tiles, rows.begin);
   } while ((rows.begin += kRows) < rows.end);
 }
 
@@ -128,20 +146,40 @@ constexpr Microkernel microkernel_if_it_fits() {
   }
 }
 
+// With AVX2's small tiles, counting and branching take a tenth of the time on a core that is
+// shared.
+template <class T, Words kWords, int kRows, int kVectors>
+constexpr Microkernel unrolled_if_it_pays() {
+  if constexpr (kVectorBytes == 32 && std::is_same_v<T, float> && kWords == Words::single &&
+                kRows <= kBlocking.tile_rows[kVectors - 1] && kRows * kVectors >= 10) {
+    return multiply_tiles<T, kWords, kRows, kVectors, kUnrolledSteps>;
+  } else {
+    return nullptr;
+  }
+}
+
 template <class T, Words kWords>
 constexpr Microkernels kMicrokernels = []<int... kAt>(std::integer_sequence<int, kAt...>) {
   return Microkernels{
-      microkernel_if_it_fits<T, kWords, kAt % kMostTileRows + 1, kAt / kMostTileRows + 1>()...};
+      {microkernel_if_it_fits<T, kWords, kAt % kMostTileRows + 1, kAt / kMostTileRows + 1>()...},
+      {unrolled_if_it_pays<T, kWords, kAt % kMostTileRows + 1, kAt / kMostTileRows + 1>()...}};
 }(std::make_integer_sequence<int, kMostTileRows * kMostTileVectors>());
 
 // With tiles whose heights differ by one at most.
 void multiply_panels(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,
                      TileShape tile) {
-  const Microkernel* const by_height = &microkernels[(tile.vectors - 1) * kMostTileRows];
+  const bool unrolls = tiles.is_unrollable &&
+                       tiles.rhs_depth_stride == tile.vectors * kVectorBytes &&
+                       tiles.prefetches->interval % kUnrolledSteps == 0;
+  const auto multiply = [&](int64_t height, Range range) {
+    const int64_t at = (tile.vectors - 1) * kMostTileRows + height - 1;
+    (unrolls && microkernels.unrolled[at] ? microkernels.unrolled : microkernels.plain)[at](tiles,
+                                                                                            range);
+  };
   const int64_t count = ceil_div(rows, tile.rows), height = rows / count;
   const int64_t in_taller = rows % count * (height + 1);
-  if (in_taller > 0) by_height[height](tiles, {0, in_taller});
-  by_height[height - 1](tiles, {in_taller, rows});
+  if (in_taller > 0) multiply(height + 1, {0, in_taller});
+  multiply(height, {in_taller, rows});
 }
 
 }  // namespace
@@ -158,7 +196,14 @@ int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, 
 }
 
 Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) {
-  return {places, places + count, std::clamp<int64_t>(steps / (count + 1), 2, 32)};
+  const int64_t interval = std::clamp<int64_t>(steps / (count + 1), 2, 32);
+  return {places, places + count,
+          interval < kUnrolledSteps ? interval : interval - interval % kUnrolledSteps};
+}
+
+bool can_unroll(const Walk& walk, Range steps, int64_t width) {
+  const int64_t run = walk.is_one_run() ? 0 : walk.run_length();
+  return walk.run_stride() == width && (run | steps.begin | steps.end) % kUnrolledSteps == 0;
 }
 
 void multiply_rows(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,

@@ -36,6 +36,11 @@ inline int64_t out_ahead_for(int64_t tile_cycles, int64_t tile_rows, int64_t row
   return tile_cycles < 1000 ? tile_rows * row_bytes : 0;
 }
 
+inline constexpr int kUnrolledSteps = 4;
+
+// Whether these steps in depth come in runs of kUnrolledSteps neighbours.
+bool can_unroll(const Walk& walk, Range steps, int64_t width);
+
 // Rows of lhs times the columns of rhs. Each tile of rows meets one panel of columns after another.
 //
 // lhs is read an element at a time through two tables of offsets, so it may have any layout: the
@@ -45,6 +50,7 @@ struct TileRow {
   const std::byte* lhs;
   const int64_t *lhs_rows, *lhs_depth;
   int64_t depth;
+  bool is_unrollable;  // As `can_unroll` says. It may always be false.
 
   const std::byte* rhs;
   int64_t rhs_depth_stride, rhs_panel_stride;
@@ -71,8 +77,11 @@ struct TileRow {
 // The rows are a whole number of its tiles, and at least one.
 using Microkernel = void (*)(const TileRow&, Range rows);
 
-// At (vectors - 1) * kMostTileRows + rows - 1, for the tiles that kBlocking.tile_rows allows.
-using Microkernels = std::array<Microkernel, kMostTileVectors * kMostTileRows>;
+// At (vectors - 1) * kMostTileRows + rows - 1, for the tiles that kBlocking.tile_rows allows. Some
+// have an unrolled form too, for an lhs with runs and a packed rhs. It gives the same bits.
+struct Microkernels {
+  std::array<Microkernel, kMostTileVectors * kMostTileRows> plain, unrolled;
+};
 
 // Null for pairs and quads, unless this processor has a fast instruction for them.
 const Microkernels* microkernels_for(Type type, Words words);

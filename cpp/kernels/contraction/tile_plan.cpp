@@ -147,7 +147,8 @@ void TilePlan::choose_block_width(bool is_lhs_transposed) {
 void TilePlan::note_packed_copy() {
   if (std::exchange(reads_wide_rows, false) && depth_plan.slices == 1) {
     depth_plan.blocks_per_slice = ceil_div(depth, deepest_block);
-    depth_plan.block = ceil_div(depth, depth_plan.blocks_per_slice);
+    depth_plan.block =
+        std::min(depth, round_up(ceil_div(depth, depth_plan.blocks_per_slice), kUnrolledSteps));
     choose_block_width(false);
   }
   prefetches_rhs = batches * panels > block_panels;

@@ -253,6 +253,7 @@ void Tiles::multiply_block(const Operands& operands, const Block& block, const R
   tiles.lhs_rows = lhs_rows;
   tiles.lhs_depth = lhs_depth;
   tiles.depth = depth.size();
+  tiles.is_unrollable = !plan_.packs_lhs && can_unroll(plan_.lhs.depth(), depth, plan_.width);
   tiles.out = plan_.scatters ? scratch + sums_offset_ : operands.out + columns.begin * plan_.width;
   tiles.out_rows = out_rows;
   tiles.is_out_cached = plan_.scatters;

@@ -82,6 +82,8 @@ Layer::Layer(const plan::Layer& record, int64_t rows, Pitch input, Pitch out)
     tap_offsets_ = offsets_of(terms, kRhs);
     return;
   }
+  is_unrollable_ =
+      can_unroll(Walk({terms.begin() + 1, terms.end()}, kLhs), {0, std::ssize(row_terms_)}, kWidth);
   tile_ = tile_for_many_rows(ceil_div(features(), kLanes<float>));
   matrix_ = StridedMatrix(kWidth, Walk(terms, kRhs),
                           Walk({{features(), 0, 0, kernel_.strides[3] * kWidth}}, kRhs));
@@ -116,6 +118,7 @@ void Layer::run(const Part& part, const Finisher* finisher, int thread) const {
   tiles.lhs = part.inputs[0];
   tiles.lhs_depth = row_terms_.data();
   tiles.depth = terms_;
+  tiles.is_unrollable = is_unrollable_;
   int64_t lhs_depth[kMostTerms];
   if (window_rows() > 1) {
     tiles.lhs_depth = lhs_depth;

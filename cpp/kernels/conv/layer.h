@@ -77,6 +77,7 @@ class Layer {
   std::vector<int64_t> input_offsets_, out_offsets_;  // Of a part's pixels.
   std::vector<int64_t> row_terms_;                    // Their offsets in a row of the input.
   std::vector<int64_t> tap_offsets_;                  // In a depthwise kernel.
+  bool is_unrollable_ = false;
   TileShape tile_{1, 1};
   StridedMatrix matrix_;
   Packed fixed_;

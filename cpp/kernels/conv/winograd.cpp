@@ -329,6 +329,7 @@ void Winograd::multiply(const Run& run, int64_t tiles, Range features, Terms pat
         run.operands.rhs + filter_offset(term, features.begin / kPanelFeatures);
     for (int64_t channel = 0; channel < channels_; channel += block) {
       product.depth = std::min(block, channels_ - channel);
+      product.is_unrollable = product.depth % kUnrolledSteps == 0;
       product.accumulate = channel > 0;
       const std::byte* rhs = filters + channel * kPanelRowBytes;
 
