@@ -114,6 +114,8 @@ def _join(product: Kernel, fusion: Fusion, is_only_reader: bool) -> Sequence[Ste
     stages: list[Stage] = []
     if is_only_reader and sums.dtype == F32:
         stages, last = _leading_stages(fusion, last)
+    if not stages and fusion.geometry.slab != 1:
+        return ()
     outputs = [*zip(fusion.roots, fusion.outputs)]
     finished = [each for each in outputs if each[0] == last and each[1].is_whole and stages]
     if finished:
@@ -214,9 +216,9 @@ def _remainder(
 ) -> Fusion:
     """The part of `fusion` that the `outputs` need, where the node `given` is read from `view`."""
     needed = {root for root, _ in outputs}
-    for index in reversed(range(len(fusion.nodes))):
-        if index in needed and index != given and fusion.nodes[index].op is not None:
-            needed.update(fusion.nodes[index].operands)
+    for index in range(max(needed), -1, -1):
+        if index in needed and index != given and (node := fusion.nodes[index]).op is not None:
+            needed.update(node.operands)
     places = {old: new for new, old in enumerate(sorted(needed))}
     nodes: list[Node] = []
     inputs: list[View] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ from hlite.passes.constants import Precomputer
 Rule = Callable[["Emitter", Any, Shape, tuple[Instruction, ...]], Instruction | None]
 
 _LARGEST_INTERNED_BYTES = 256
+
+# Finding an op again is several times as quick as making it.
+_fill, _reshape = lru_cache(256)(Broadcast), lru_cache(256)(Reshape)
+_element = lru_cache(256)(GetTupleElement)
 
 
 class _Scope:
@@ -123,12 +128,12 @@ class Emitter:
     def fill(self, scalar: Instruction, dims: tuple[int, ...]) -> Instruction:
         if not dims:
             return scalar
-        return self.emit_shaped(Broadcast(dims, ()), scalar.shape.with_dims(dims), (scalar,))
+        return self.emit_shaped(_fill(dims, ()), scalar.shape.with_dims(dims), (scalar,))
 
     def reshape(self, operand: Instruction, dims: tuple[int, ...]) -> Instruction:
         if operand.shape.dims == dims:
             return operand
-        return self.emit_shaped(Reshape(dims), operand.shape.with_dims(dims), (operand,))
+        return self.emit_shaped(_reshape(dims), operand.shape.with_dims(dims), (operand,))
 
     def convert(self, operand: Instruction, dtype: DType) -> Instruction:
         return operand if operand.shape.dtype is dtype else self.emit(Convert(dtype), operand)
@@ -136,6 +141,6 @@ class Emitter:
     def elements(self, several: Instruction) -> list[Instruction]:
         """The arrays of an instruction whose result is a flat tuple."""
         return [
-            self.emit_shaped(GetTupleElement(index), shape, (several,))
+            self.emit_shaped(_element(index), shape, (several,))
             for index, shape in enumerate(several.shape.elements)
         ]
