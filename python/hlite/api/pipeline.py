@@ -10,7 +10,7 @@ from hlite.cpu.regions import kernel_function, run_region
 from hlite.host.functions import COLLECTIVES, ON_CPU
 from hlite.host.handlers import Handler
 from hlite.ir import Computation, Instruction, Module, Shape, ops
-from hlite.ir.flat import Region, every_region
+from hlite.ir.flat import Loop, Region, every_region
 from hlite.lower.regions import Options
 from hlite.lower.schedule import make_schedule
 from hlite.lower.steps import Schedule
@@ -76,6 +76,10 @@ def _arrange_for_cpu(top: Region) -> None:
 
         put_features_last(top)
     cut_into_blocks(top)
+    if Loop in kinds and ops.Dot in kinds:
+        from hlite.passes.pitches import spread_rows
+
+        spread_rows(top)
     if not kinds.isdisjoint((ops.Convolution, ops.Dot, ops.RaggedDot)):
         read_weights_as_stored(top)
 
