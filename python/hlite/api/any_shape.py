@@ -13,6 +13,7 @@ from hlite.ir import Shape
 from hlite.ir.open_module import OpenModule
 from hlite.support import limits
 from hlite.support.errors import ArgumentError, ShapeError, within_memory
+from hlite.support.gc_pause import gc_paused
 
 if TYPE_CHECKING:
     from hlite.api.opening import SavedPlans
@@ -87,5 +88,6 @@ def _specialize(
     if program is None:
         from hlite.api.pipeline import compile_program
 
-        program = compile_program(settled.specialize(settled.shapes()), settings)
+        with gc_paused():  # The instructions are then freed before a collection could visit them.
+            program = compile_program(settled.specialize(settled.shapes()), settings)
     return executable_kind(settings.device)(settled, settings, program)
