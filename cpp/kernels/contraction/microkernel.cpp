@@ -46,18 +46,6 @@ HLITE_BF16_TARGET inline Vec<float> add_pair_products(Vec<float> sum, Vec<float>
 }
 #endif
 
-// Left to itself, the compiler moves the sums of an unrolled loop about until it runs out of
-// registers.
-[[maybe_unused]] HLITE_INLINE Vec<float> add_product_in_place(Vec<float> sum, Vec<float> a,
-                                                              Vec<float> b) {
-#if defined(__AVX2__)
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-  return sum;
-#else
-  return add_product(sum, a, b);
-#endif
-}
-
 // Each trip of the inner loop takes kSteps steps in depth.
 template <class T, Words kWords, int kRows, int kVectors, int kSteps>
 HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
@@ -94,9 +82,7 @@ HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
             const V left = splat<V>(load<T>(lhs[row] + offset));
 #pragma GCC unroll 4
             for (int at = 0; at < kVectors; ++at) {
-              if constexpr (kSteps > 1) {
-                sums[row][at] = add_product_in_place(sums[row][at], left, right[at]);
-              } else if constexpr (kWords == Words::paired) {
+              if constexpr (kWords == Words::paired) {
                 sums[row][at] = add_pair_products(sums[row][at], left, right[at]);
 #if defined(HLITE_HAS_QUADS)
               } else if constexpr (kWords == Words::quads) {
@@ -108,7 +94,7 @@ HLITE_INLINE void multiply_tile_row(const TileRow& tiles, int64_t first_row) {
             }
           }
         }
-      } while ((depth += kSteps) < pause);
+      } while ((depth += kSteps) != pause);
     } while (depth != depth_end);
     panel += tiles.rhs_panel_stride;
 
@@ -168,9 +154,7 @@ constexpr Microkernels kMicrokernels = []<int... kAt>(std::integer_sequence<int,
 // With tiles whose heights differ by one at most.
 void multiply_panels(const Microkernels& microkernels, const TileRow& tiles, int64_t rows,
                      TileShape tile) {
-  const bool unrolls = tiles.is_unrollable &&
-                       tiles.rhs_depth_stride == tile.vectors * kVectorBytes &&
-                       tiles.prefetches->interval % kUnrolledSteps == 0;
+  const bool unrolls = tiles.is_unrollable && tiles.rhs_depth_stride == tile.vectors * kVectorBytes;
   const auto multiply = [&](int64_t height, Range range) {
     const int64_t at = (tile.vectors - 1) * kMostTileRows + height - 1;
     (unrolls && microkernels.unrolled[at] ? microkernels.unrolled : microkernels.plain)[at](tiles,
@@ -196,9 +180,8 @@ int64_t locate_stretches(const std::byte* first, int64_t count, int64_t stride, 
 }
 
 Prefetches spread(const std::byte* const* places, int64_t count, int64_t steps) {
-  const int64_t interval = std::clamp<int64_t>(steps / (count + 1), 2, 32);
-  return {places, places + count,
-          interval < kUnrolledSteps ? interval : interval - interval % kUnrolledSteps};
+  const int64_t interval = std::clamp<int64_t>(steps / (count + 1), kUnrolledSteps, 32);
+  return {places, places + count, interval - interval % kUnrolledSteps};
 }
 
 bool can_unroll(const Walk& walk, Range steps, int64_t width) {

@@ -21,7 +21,7 @@ struct Prefetches {
 
   const std::byte* const* next;
   const std::byte* const* end;
-  int64_t interval;
+  int64_t interval;  // A multiple of kUnrolledSteps.
 };
 
 // Lists places that cover `count` stretches of memory, as far as there is room. Gives their number.
@@ -36,7 +36,7 @@ inline int64_t out_ahead_for(int64_t tile_cycles, int64_t tile_rows, int64_t row
   return tile_cycles < 1000 ? tile_rows * row_bytes : 0;
 }
 
-inline constexpr int kUnrolledSteps = 4;
+inline constexpr int kUnrolledSteps = 2;  // With more, compilers run out of registers.
 
 // Whether these steps in depth come in runs of kUnrolledSteps neighbours.
 bool can_unroll(const Walk& walk, Range steps, int64_t width);

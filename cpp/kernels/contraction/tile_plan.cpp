@@ -166,6 +166,11 @@ void TilePlan::estimate_cycles() {
 
 TaskGrid TilePlan::cut(int threads) const {
   int64_t blocks = ceil_div(panels, block_panels), parts = ceil_div(rows, kTallestPart);
+  // Each part of the rows packs rhs again, so there are few if the blocks alone occupy the team.
+  if (packs_rhs && !reads_lines && rows > kTallestPart && blocks >= 8 * threads) {
+    blocks = std::min(panels, round_up(blocks, threads));
+    return {batches * ceil_div(rows, 2 * kTallestPart) * blocks, blocks};
+  }
   const int64_t matrices = depth_plan.slices * batches;
   const auto is_uneven = [&](int64_t jobs) { return jobs % threads != 0 && jobs < 8 * threads; };
   if (threads > 1 && is_uneven(matrices * parts)) {
