@@ -14,6 +14,7 @@ from hlite.lower.steps import Copy, Locate, Start, origins_of
 from hlite.lower.views import Shift, View, new_view, rearranged, whole_view
 
 _LEAST_SIZE_WORTH_LEAVING = 4096
+_MOST_CHANNELS = 4
 
 
 class Mover:
@@ -30,6 +31,24 @@ class Mover:
         view = rearranged(op, self._fuser.view(value.operands[0]), value.shape.dims)
         assert view is not None
         return view
+
+    def transpose(self, value: Instruction, op: ops.Transpose) -> View | Pieces:
+        """The fusion that computes an image's few channels writes each straight to its plane."""
+        (operand,), fuser, order = value.operands, self._fuser, op.permutation
+        if not (
+            self._leaves_pieces
+            and value.shape.size >= _LEAST_SIZE_WORTH_LEAVING
+            and value.shape.dtype.itemsize >= 4
+            and 1 < operand.shape.dims[-1] <= _MOST_CHANNELS
+            and order[-1] == len(order) - 2
+            and fuser.is_pending_for_one_user(operand)
+            and not fuser.is_only_fused(value)
+        ):
+            return self.rearrange(value, op)
+        result = new_view(value.shape.dtype, value.shape.dims)
+        target = result.transposed(tuple(map(order.index, range(len(order)))))
+        fuser.write(operand, target, origins_of([value]))
+        return result
 
     def bitcast(self, value: Instruction, op: ops.BitcastConvert) -> View:
         source, dims = self._fuser.view(value.operands[0]), value.shape.dims
@@ -177,7 +196,7 @@ MOVES: dict[type[ops.Op], Callable[[Mover, Instruction, Any], View | Pieces]] = 
     ops.Pad: Mover.pad,
     ops.Reverse: Mover.rearrange,
     ops.Slice: Mover.rearrange,
-    ops.Transpose: Mover.rearrange,
+    ops.Transpose: Mover.transpose,
 }
 """Each adds the steps that an op takes, and gives the view of its result."""
 

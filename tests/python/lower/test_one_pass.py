@@ -29,6 +29,10 @@ ONE_PASS = {
     "stack_of_results": lambda xp, u: xp.stack([(u * u) >> 1, (u * u) // 3, (u * u) << 2], -1),
     "sum_of_a_concatenation": lambda xp, u: xp.concatenate([u, u[:, :, :5]], 2).max(2),
     "elements": lambda xp, u: u[u % 5, 3, (u + 1) % 7] + u,
+    "channels_first": lambda xp, u: (u.reshape(9, 31, 15, 3).astype(np.int32) * 2).transpose(
+        0, 3, 1, 2
+    ),
+    "cross": lambda xp, u: xp.cross(u.reshape(-1, 3), u.reshape(-1, 3)[::-1]),
     "repeats": lambda xp, u: u.repeat(2, 1).repeat(3, 2),
 }
 

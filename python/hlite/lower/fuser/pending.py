@@ -75,6 +75,9 @@ class Fuser:
     def is_pending(self, value: Instruction) -> bool:
         return value in self._pending
 
+    def is_pending_for_one_user(self, value: Instruction) -> bool:
+        return value in self._pending and self._liveness.has_one_use(value)
+
     def stored(self, value: Instruction) -> View | None:
         """Where `value` is in memory, if it is already."""
         return self._views.get(value)
@@ -97,7 +100,7 @@ class Fuser:
 
     def write(self, value: Instruction, target: View, origins: Sequence[Instruction]) -> None:
         """Puts `value` in `target` for one of its users; straight there, if it has no other."""
-        if value in self._pending and self._liveness.has_one_use(value):
+        if self.is_pending_for_one_user(value):
             if members := self._gather(value):
                 return self._emit(members, {value: target})
             origins = origins_of([value])
