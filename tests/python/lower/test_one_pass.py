@@ -121,3 +121,12 @@ def test_shifts_of_small_integers_by_constants(bits, amount):
     unsigned, signed, by = x.astype(int), x.astype(f"int{bits}").astype(int), min(amount, bits)
     expected = [each.astype(x.dtype) for each in (unsigned << by, unsigned >> by, signed >> by)]
     hlite.testing.assert_equal(compiled(shifts, x)(x), tuple(expected))
+
+
+def test_a_loop_and_a_later_fold_repeat_the_same_scalar():
+    def widen_and_sum(x):
+        z = x.astype(np.complex64)
+        return z, z.sum(1)
+
+    x = NUMBERS.integers(0, 100, (21, 27, 2)).astype(np.float32)
+    hlite.testing.assert_equal(compiled(widen_and_sum, x)(x), widen_and_sum(x))

@@ -58,6 +58,11 @@ class Code:
         self.values.append(value)
         return value
 
+    def take_values(self) -> list[Value]:
+        """To be added again one by one. Until then, no repeat among them serves another value."""
+        values, self.values, self._repeats = self.values, [], {}
+        return values
+
     def at_level(self, value: Value, level: Level) -> Value:
         """`value` itself, unless it has to be repeated."""
         if value.level is level or self.capacities[level] == 1:

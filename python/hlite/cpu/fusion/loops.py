@@ -25,8 +25,7 @@ def fit_loops(code: Code) -> None:
         for value in code.values:
             if value.action is LOOP and len(value.operands) == 2 and value in uses:
                 _pair(value, uses)
-    chosen, code.values = code.values, []
-    for value in chosen:
+    for value in code.take_values():
         if value in uses:
             if value.action is LOOP:
                 _fit(code, value)
