@@ -34,6 +34,7 @@ FusedLoops choose_fused_loops(const Weights& weights, int64_t rows) {
 
 ThinProduct::ThinProduct(const Weights& weights, int64_t rows)
     : weights_(weights),
+      rows_(rows),
       fused_(choose_fused_loops(weights, rows)),
       tile_panels_(tile_panels(fused_.tallest > 0 ? 1 : rows)) {
   const PanelArray& codes = weights.codes();
@@ -44,10 +45,10 @@ ThinProduct::ThinProduct(const Weights& weights, int64_t rows)
   if (weights.are_singles() && (codes.order() != Order::rows || rows <= 2 * kTallestTile)) {
     direct_panels_ = readable;
   }
-  if (rows == 1 && (fused_.tallest > 0 || weights.are_singles()) &&
-      codes.order() == Order::panels && weights.panels_in_place() == panels) {
+  if ((fused_.tallest > 0 || weights.are_singles()) && codes.order() == Order::panels &&
+      weights.panels_in_place() == panels) {
     factor_types_ = weights.factor_types();
-    one_row_ = one_row_loop_for(codes.format(), weights.scaling(), factor_types_);
+    stream_ = stream_loop_for(rows, codes.format(), weights.scaling(), factor_types_);
   }
   if (direct_panels_ > 0) {
     direct_ = choose_route(false, rows);
@@ -103,6 +104,19 @@ int64_t ThinProduct::unit_columns(int64_t pieces) const {
   return round_up(ceil_div(weights_.columns(), units), tile_columns);
 }
 
+RowTile ThinProduct::tile_at(const Arrays& arrays, int64_t step, int64_t panel) const {
+  const int64_t first_column = panel * kPanelColumns, rows = arrays.row_count;
+  return {.rows = arrays.rows + step,
+          .row_stride = arrays.row_stride,
+          .out = arrays.out + first_column,
+          .out_stride = weights_.columns(),
+          .columns = weights_.columns() - first_column,
+          .longest_chain = rows <= 2               ? 64
+                           : rows <= kMostThinRows ? 128
+                                                   : 512,
+          .accumulate = step > arrays.depth.begin};
+}
+
 // One call of `run`.
 class ThinProduct::Run {
  public:
@@ -155,16 +169,8 @@ LinesAhead ThinProduct::Run::ahead_of(const Route& route, Block block) const {
 
 bool ThinProduct::Run::multiply_block(const Route& route, Block block, LinesAhead ahead) const {
   const auto [depth, panels] = block;
-  const int64_t first_column = panels.begin * kPanelColumns, rows = arrays.row_count;
-  RowTile tile{.rows = arrays.rows + depth.begin,
-               .row_stride = arrays.row_stride,
-               .out = arrays.out + first_column,
-               .out_stride = weights.columns(),
-               .columns = weights.columns() - first_column,
-               .longest_chain = rows <= 2               ? 64
-                                : rows <= kMostThinRows ? 128
-                                                        : 512,
-               .accumulate = depth.begin > arrays.depth.begin};
+  const int64_t rows = arrays.row_count;
+  RowTile tile = product.tile_at(arrays, depth.begin, panels.begin);
 
   // Each pass through the block asks for its share of the next, if that lies in one piece.
   const int64_t row_tiles = rows <= route.tallest ? 1 : ceil_div(rows, route.tallest);
@@ -202,12 +208,19 @@ bool ThinProduct::Run::multiply_block(const Route& route, Block block, LinesAhea
   }
 }
 
-bool ThinProduct::multiply_one_row(const Arrays& arrays, Range panels) const {
-  const int64_t first = panels.begin * kPanelColumns;
-  const float* const row = arrays.rows + arrays.depth.begin;
-  return one_row_(arrays.out + first, weights_.columns() - first, row,
-                  weights_.stored_block(arrays.weights, arrays.depth, panels), factor_types_) &&
-         (!fused_.scales_sums || are_moderate(row, arrays.depth.size()));
+bool ThinProduct::suits_loops(const Arrays& arrays) const {
+  for (int64_t row = 0; fused_.scales_sums && row < arrays.row_count; ++row) {
+    const float* const first = arrays.rows + row * arrays.row_stride + arrays.depth.begin;
+    if (!are_moderate(first, arrays.depth.size())) return false;
+  }
+  return true;
+}
+
+// The rows are checked afterwards, when they no longer have to be waited for.
+bool ThinProduct::multiply_streams(const Arrays& arrays, Range panels) const {
+  return stream_(tile_at(arrays, arrays.depth.begin, panels.begin),
+                 weights_.stored_block(arrays.weights, arrays.depth, panels), factor_types_) &&
+         suits_loops(arrays);
 }
 
 void ThinProduct::run(Context& context, const Arrays& arrays, Range columns, int64_t last_column,
@@ -215,19 +228,15 @@ void ThinProduct::run(Context& context, const Arrays& arrays, Range columns, int
   Run run{*this, weights_, context, arrays, ceil_div(last_column, kPanelColumns), scratch};
   const int64_t end = ceil_div(columns.end, kPanelColumns);
   int64_t panel = columns.begin / kPanelColumns;
-  if (one_row_ && arrays.row_count == 1) {
-    if (multiply_one_row(arrays, {panel, end})) return;
+  if (stream_ && arrays.row_count == rows_) {
+    if (multiply_streams(arrays, {panel, end})) return;
     for (; panel < end; ++panel) {
       const Range one{panel, panel + 1};
-      if (!multiply_one_row(arrays, one)) run.multiply_panels(widened_, one);
+      if (!multiply_streams(arrays, one)) run.multiply_panels(widened_, one);
     }
     return;
   }
-  int64_t direct_end = std::min(end, direct_panels_);
-  for (int64_t row = 0; fused_.scales_sums && row < arrays.row_count; ++row) {
-    const float* const first = arrays.rows + row * arrays.row_stride + arrays.depth.begin;
-    if (!are_moderate(first, arrays.depth.size())) direct_end = 0;
-  }
+  const int64_t direct_end = suits_loops(arrays) ? std::min(end, direct_panels_) : 0;
   while (panel < direct_end) {
     const Range panels{panel, std::min(panel + direct_.panels, direct_end)};
     panel = panels.end;

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "kernels/weights/multiply.h"
-#include "kernels/weights/one_row.h"
+#include "kernels/weights/streams.h"
 #include "kernels/weights/weights.h"
 
 namespace hlite {
@@ -49,11 +49,14 @@ class ThinProduct {
   class Run;
 
   Route choose_route(bool widens, int64_t rows) const;
-  bool multiply_one_row(const Arrays& arrays, Range panels) const;
+  RowTile tile_at(const Arrays& arrays, int64_t step, int64_t panel) const;
+  bool suits_loops(const Arrays& arrays) const;
+  bool multiply_streams(const Arrays& arrays, Range panels) const;
 
   const Weights& weights_;
+  int64_t rows_;
   FusedLoops fused_;
-  OneRowLoop one_row_ = nullptr;
+  StreamLoop stream_ = nullptr;  // For exactly `rows_` rows.
   FactorTypes factor_types_;
   int64_t tile_panels_;
   int64_t direct_panels_ = 0;  // These are read without a widened copy.

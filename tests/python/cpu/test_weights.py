@@ -122,6 +122,16 @@ def test_one_row_reads_factors_as_stored(types, columns):
     np.testing.assert_array_equal(actual, x @ weights)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", ["f32", "bf16", "f16"])
+def test_few_rows_against_streams_of_floats(name, rows):
+    rng = np.random.default_rng(0)
+    for depth, columns in (203, 25), (70, 83), (1100, 48):
+        x, w = small_integers(rng, (rows, depth)), any_codes(rng, (depth, columns), name)
+        actual = run_as_stored(lambda b, x, w: x @ w.astype("f32"), (x, w), binds=True)
+        np.testing.assert_array_equal(actual, x @ wide(w))
+
+
 def numpy_like(b, value, like):
     """Broadcasts as NumPy does."""
     axes = [like.dims.index(length) for length in value.dims if length > 1]
