@@ -1,6 +1,7 @@
 """Finds each parameter's value in arguments as people have them: by keyword, and in pytrees."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -122,7 +123,8 @@ class Interface:
     def _take_tree(self, first: int, tree: Any, values: dict[int, Any]) -> int:
         """Gives `tree` to the largest run of slots from `first` that it fits, and counts those."""
         paths, slots = self._module.names.paths, self._slots
-        leaves = dict(_leaves(tree, (), 0))
+        listed = list(_leaves(tree, (), 0))
+        leaves = dict(listed)
         start = paths[slots[first]]
         for depth in (*range(1, len(start)), 0):
             end = first
@@ -132,12 +134,31 @@ class Interface:
                 end += 1
             found = [at for at in slots[first:end] if paths[at][depth:] in leaves]
             if found:
+                if len(leaves) < len(listed) or self._has_like_paths:
+                    self._check_distinct(found, depth, [path for path, _ in listed])
                 values.update((at, leaves[paths[at][depth:]]) for at in found)
                 for at in self._bound_positions:
                     if paths[at][:depth] == start[:depth] and paths[at][depth:] in leaves:
                         raise self._already_bound(at)
                 return end - first
         return 0
+
+    @cached_property
+    def _has_like_paths(self) -> bool:
+        paths = self._module.names.paths
+        return len(set(paths)) < len(paths)
+
+    def _check_distinct(self, positions: Sequence[int], depth: int, given: Sequence[Path]) -> None:
+        """Paths have no punctuation, so the keys `y` and `y'` give the same one."""
+        wanted = [self._module.names.paths[at][depth:] for at in positions]
+        counts = Counter(wanted) | Counter(given)
+        for position, path in zip(positions, wanted):
+            if counts[path] > 1:
+                raise ArgumentError(
+                    f"cannot tell which leaf is {self._module.parameter_names[position]}, "
+                    "since keys differ only in punctuation",
+                    fix="rename one, or pass an array for each of the executable's input_names",
+                )
 
     @cached_property
     def _bound_positions(self) -> list[int]:

@@ -81,6 +81,21 @@ def test_wrong_calls(module, name):
     assert "jit_step(params: 4 arrays, cache[0]: f32[2], " in str(caught.value)
 
 
+def test_keys_that_differ_only_in_punctuation_are_not_mixed_up():
+    state = {"y": A, "y'": B, "z": C}
+
+    def compiled(function):
+        return hlite.compile(hlite.parse(jax.jit(function).lower(state).as_text(debug_info=True)))
+
+    both = compiled(lambda state: state["y"] - state["y'"])
+    one = compiled(lambda state: -state["y"])
+    for run, given in (both, state), (both, {"y": A, "z": C}), (one, state):
+        with pytest.raises(hlite.ArgumentError, match="differ only in punctuation"):
+            run(given)
+    assert_equal(one(A), -A)
+    assert_equal(one({"y": A, "z": C, "z'": D}), -A)
+
+
 @pytest.mark.parametrize(
     "weights", [CHECKPOINT, PARAMS, {"params": PARAMS}, {"params.layers": PARAMS["layers"]}]
 )
