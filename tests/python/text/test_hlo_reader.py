@@ -132,6 +132,7 @@ def test_old_forms(name):
         ("s4[2]", "{-8, 7}", array([-8, 7], "s4")),
         ("pred[3]", "{1, false, true,}", np.array([True, False, True])),
         ("f64[2]", "{4.94065645841247e-324, -0}", np.array([5e-324, -0.0])),
+        ("c64[]", "(-nan(0x1), 0)", np.array(0xFF800001, np.uint64).view(np.complex64)),
         ("f32[]", "-nan(0x1)", np.array(0xFF800001, np.uint32).view(np.float32)),
         (
             "c64[2]",
