@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hlite.api.storing import Quantization
 
 _MOST_THREADS = 1024
+_SECONDS = (int, float, np.integer, np.floating)
 
 
 class Executable:
@@ -305,7 +306,7 @@ def make_settings(
     device: str,
     threads: int | None,
     timeout: float | None,
-    donate: Iterable[int | str],
+    donate: Any,
     custom_calls: Mapping[str, Handler] | None,
     tf32: bool = False,
     structured: bool | None = None,
@@ -321,10 +322,18 @@ def make_settings(
         threads = min(default_threads(), _MOST_THREADS)
     elif not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
         raise ArgumentError(f"threads is {threads!r}, not a whole number from 1 to {_MOST_THREADS}")
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+    if timeout is not None and not (isinstance(timeout, _SECONDS) and timeout > 0):
         raise ArgumentError(f"timeout is {timeout!r}, not a positive number of seconds")
-    donated = positions_of(module, [donate] if isinstance(donate, (int, str)) else donate)
-    limit, handlers = timeout or math.inf, dict(custom_calls or {})
+    is_one_key = isinstance(donate, str) or not hasattr(donate, "__iter__")
+    donated = positions_of(module, () if donate is None else [donate] if is_one_key else donate)
+    try:
+        handlers = dict(custom_calls or {})
+    except (TypeError, ValueError):
+        raise ArgumentError(
+            f"custom_calls is a {type(custom_calls).__name__}, not a dictionary",
+            fix='write it like custom_calls={"target": function}',
+        ) from None
+    limit = float(timeout or math.inf)
     return Settings(
         optimize, device, int(threads), limit, donated, handlers, {}, tf32, None, structured
     )

@@ -142,11 +142,27 @@ def test_executables_pickle_with_what_is_bound():
 
 
 @pytest.mark.parametrize(
-    "options", [{"threads": 0}, {"threads": 1.5}, {"timeout": -1}, {"donate": [2]}, {"donate": "q"}]
+    "options",
+    [
+        {"threads": 0},
+        {"threads": 1.5},
+        {"timeout": -1},
+        {"donate": [2]},
+        {"donate": "q"},
+        {"donate": 0.5},
+        {"custom_calls": print},
+    ],
 )
 def test_wrong_options_are_refused(options):
     with pytest.raises(hlite.ArgumentError):
         hlite.compile(AXPY, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"donate": None}, {"donate": np.int64(0)}, {"timeout": np.float32(60)}]
+)
+def test_options_may_be_none_or_numpy_numbers(options):
+    np.testing.assert_array_equal(hlite.compile(AXPY, **options)(X.copy(), X), 3 * X)
 
 
 def test_side_effects_run_in_order_on_every_trip_though_nothing_uses_them():
