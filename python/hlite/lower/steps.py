@@ -65,7 +65,7 @@ def is_whole_copy(step: Step) -> bool:
 class Kernel(Step):
     """An op with a kernel of its own. Inputs have any strides; outputs are whole buffers.
 
-    The inputs are the op's operands, and no output overlaps one. A scatter or a `Loop` updates in
+    The inputs are the op's operands, and no output overlaps one. A scatter or a `Run` updates in
     place: its outputs start as copies of its first operands, and only the others are inputs.
     If `is_as_written`, the op's computations must run, even where a device knows what they do.
     """

@@ -4,9 +4,9 @@ That is the gradient of a conditional that reads parts of an array. Each branch 
 """
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Region, every_region, nested_regions
+from hlite.ir.flat import Region, count_uses, every_region, nested_regions
 from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING, is_result_of_switch
-from hlite.passes.revisions.drafts import computed, count_uses, replace
+from hlite.passes.revisions.drafts import computed, replace
 from hlite.passes.revisions.sums import is_positive_zero
 from hlite.passes.revisions.windows import as_update
 

@@ -1,6 +1,5 @@
 """New instructions for revisions. They are in no region until the program is rebuilt."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -86,8 +85,3 @@ def changed_if(flag: Instruction, array: Instruction, changed: Instruction) -> I
     """`changed` is computed only if the s32 `flag` is set, and may then take the array's place."""
     branches = Region(results=[array]), Region(results=[changed])
     return element(Instruction(Switch(branches), (flag, array), Shape.tuple_of([array.shape])), 0)
-
-
-def count_uses(region: Region) -> Counter[Instruction]:
-    """A nested region counts as one use of whatever it captures."""
-    return Counter([*region.results, *[x for each in region.instructions for x in each.operands]])

@@ -1,12 +1,10 @@
 """select(p, update(x), x) -> update(x), with a select of only the elements that it writes."""
 
-from collections import Counter
-
 from hlite.ir import Instruction, ops
 from hlite.ir.combiners import COMBINERS
-from hlite.ir.flat import Region, every_region
+from hlite.ir.flat import Region, count_uses, every_region
 from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING
-from hlite.passes.revisions.drafts import computed, count_uses, replace
+from hlite.passes.revisions.drafts import computed, replace
 from hlite.passes.revisions.windows import Update, as_update
 
 _SELECT = ops.ELEMENTWISE["select"]
@@ -29,7 +27,7 @@ def guard_updates(top: Region) -> bool:
 
 
 class _Guards:
-    def __init__(self, uses: Counter[Instruction]) -> None:
+    def __init__(self, uses: dict[Instruction, int]) -> None:
         self._uses = uses
         self._rewritten: dict[Instruction, list[Update]] = {}
 

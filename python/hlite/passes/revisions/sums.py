@@ -13,13 +13,12 @@ gone through only if the scaled zero would change it, as it does when the scale 
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
 from hlite.ir import S32, Instruction, Shape, ops
-from hlite.ir.flat import Loop, Region, Switch, nested_regions
+from hlite.ir.flat import Loop, Region, Switch, count_uses, nested_regions
 from hlite.ir.ops.internal import Fold
 from hlite.passes.graphs import applied, converted
 from hlite.passes.revisions import LEAST_SIZE_WORTH_UPDATING, SCALINGS, UPDATES, is_result_of_switch
@@ -28,7 +27,6 @@ from hlite.passes.revisions.drafts import (
     add_state,
     changed_if,
     computed,
-    count_uses,
     filled,
     parameter,
     repeated,
@@ -114,7 +112,7 @@ class _Sums:
         return has_changed
 
     @cached_property
-    def _uses(self) -> Counter[Instruction]:
+    def _uses(self) -> dict[Instruction, int]:
         return count_uses(self._region)
 
     def _signs_of(self, value: Instruction) -> _Signs | None:
