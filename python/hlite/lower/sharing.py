@@ -5,7 +5,7 @@ judged for whole buffers, never for parts, so no write can overlap a view that i
 """
 
 import sys
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from hlite.lower.runs import Run
 from hlite.lower.steps import Copy, Fusion, Kernel, Step, accesses, is_whole_copy
@@ -46,19 +46,25 @@ def _may_overwrite(step: Step, home: Buffer, output: View) -> bool:
         return is_written_last and not any(view.buffer.home is home for view in step.outputs)
     if type(step) is not Fusion or not output.is_whole or home.size != output.buffer.size:
         return False
-    for view in (*step.inputs, *step.outputs):
-        if view.shift is not None and view.shift.buffer.home is home:
-            return False
-    is_in_step = all(
-        view.is_whole and view.dtype.itemsize == output.dtype.itemsize
-        for view in step.inputs
-        if view.buffer.home is home
-    )
-    return (
-        is_in_step
-        and not any(view.buffer.home is home for view in step.outputs)
-        and not any(step.inputs[at].buffer.home is home for at in step.inputs_out_of_step())
-    )
+    return _read_in_step(step, [home]).get(home) == output.dtype.itemsize
+
+
+def _read_in_step(fusion: Fusion, homes: Iterable[Buffer]) -> dict[Buffer, int]:
+    """Those of `homes` that it only reads, whole and in order, each with its elements' width."""
+    widths = dict.fromkeys(homes, 0)
+    for view in fusion.inputs:
+        if (home := view.buffer.home) in widths:
+            if view.is_whole and widths[home] in (0, view.dtype.itemsize):
+                widths[home] = view.dtype.itemsize
+            else:
+                del widths[home]
+    if widths:
+        others = [view.shift.buffer for view in (*fusion.inputs, *fusion.outputs) if view.shift]
+        others += [view.buffer for view in fusion.outputs]
+        others += [fusion.inputs[at].buffer for at in fusion.inputs_out_of_step()]
+        for buffer in others:
+            widths.pop(buffer.home, None)
+    return widths
 
 
 class _Sharing:
@@ -105,22 +111,29 @@ class _Sharing:
         if (source in self._local or borrowable) and is_whole_copy(copy):
             self._merge(target, source)
 
-    def overwrite_inputs(self, position: int, fusion: Step) -> None:
-        """A fusion's output can be an input that nothing reads afterwards."""
-        for output in fusion.outputs:
-            target = output.buffer
-            if target.size < _LEAST_BYTES_WORTH_OVERWRITING or target in self._bound_for_state:
-                continue
-            homes = [view.buffer.home for view in fusion.inputs]
-            for home in sorted(homes, key=lambda home: home not in self._donated):
-                dies = self._last[home] == position and home in self._local
-                if (
-                    dies
-                    and self._first[target] == position
-                    and _may_overwrite(fusion, home, output)
-                ):
-                    self._merge(target, home)
-                    break
+    def overwrite_inputs(self, position: int, fusion: Fusion) -> None:
+        """A fusion's output can be an input that nothing reads afterwards, a donated one first."""
+        outputs = [
+            view
+            for view in fusion.outputs
+            if view.buffer.size >= _LEAST_BYTES_WORTH_OVERWRITING
+            and view.buffer not in self._bound_for_state
+            and self._first[view.buffer] == position
+            and view.is_whole
+        ]
+        if not outputs:
+            return
+        homes = [view.buffer.home for view in fusion.inputs]
+        dying = [home for home in homes if self._last[home] == position and home in self._local]
+        if not dying:
+            return
+        dying.sort(key=self._donated.__contains__, reverse=True)
+        spare: dict[tuple[int, int], list[Buffer]] = {}
+        for home, width in reversed(_read_in_step(fusion, dying).items()):
+            spare.setdefault((home.size, width), []).append(home)
+        for view in outputs:
+            if alike := spare.get((view.buffer.size, view.dtype.itemsize)):
+                self._merge(view.buffer, alike.pop())
 
     def compute_in_target(self, copy: Step) -> None:
         """A value that ends up in state can start there, if the old state is dead by then."""

@@ -1,5 +1,8 @@
 """What the passes and the lowering promise: fusion, updates in place, and exact rewrites."""
 
+import cProfile
+import pstats
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -37,6 +40,26 @@ def test_results_that_share_work_come_from_one_fusion():
 
     (step,) = steps_of(traced(update, *["f32[5000]"] * 3))
     assert isinstance(step, Fusion) and len(step.outputs) == 2
+
+
+def test_many_results_of_one_fusion_take_over_its_inputs_in_linear_time():
+    def program(b, x):
+        rows = [b.sort([x[row]], 0, lambda p, q: p < q) for row in range(x.dims[0])]
+        terms = powers = list(map(b.exponential, rows))
+        while len(terms) > 1:
+            terms = list(map(b.add, terms[::2], terms[1::2]))
+        return *powers, *terms
+
+    calls = []
+    for count in (2, 32, 128):  # The first imports what the others need.
+        profile = cProfile.Profile()
+        run = profile.runcall(hlite.compile, traced(program, f"f32[{count},256]"))
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[2] < 4.4 * calls[1]
+    assert run.schedule().arena_bytes <= 1024  # For the keys of one sort.
+    arrays = np.random.default_rng(0).standard_normal((count, 256), np.float32)
+    powers = np.exp(np.sort(arrays).astype(np.float64))
+    np.testing.assert_allclose(run(arrays), [*powers, powers.sum(0)], 2e-6)
 
 
 @pytest.mark.parametrize("used_again", [False, True])
