@@ -246,7 +246,7 @@ bool Map::takes(const std::string& primitive) {
 std::shared_ptr<const Map> Map::of(const Recipe& recipe) {
   const Target* target = own_target();
   const size_t arrays = recipe.arrays.size();
-  if (!target || arrays > kMostArrays) return nullptr;
+  if (!target || arrays > kMostArrays || recipe.outputs.empty()) return nullptr;
   thread_local std::map<Recipe, std::weak_ptr<const Map>> made;
   thread_local size_t next_sweep = 0;
   if (made.size() >= next_sweep) {

@@ -107,6 +107,7 @@ class Trip {
 }  // namespace
 
 bool suits_narrow_lanes(const Recipe& recipe) {
+  if (recipe.outputs.empty()) return false;
   const int width = recipe.width_of(recipe.outputs[0].value);
   const auto is_dense = [&](const Recipe::Place& place, bool may_stay) {
     const auto [own_width, step] = recipe.arrays[place.array];

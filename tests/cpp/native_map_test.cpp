@@ -195,6 +195,10 @@ TEST_F(GeneratedLoop, AnOutputMayBeAnInput) {
   EXPECT_EQ(b.values(), std::vector(21, 4));
 }
 
+TEST_F(GeneratedLoop, IsNotMadeForARecipeWithNoOutput) {
+  EXPECT_FALSE(Map::of({{{4, 1}}, {{{0}}}, {{"not.32", {0}, 4}}, {}}));
+}
+
 TEST_F(GeneratedLoop, EqualRecipesShareCodeWhileItIsInUse) {
   const Recipe recipe{{{4, 1}, {4, 1}}, {{{0}}}, {{"not.32", {0}, 4}}, {{{1}, 1}}};
   auto map = Map::of(recipe);
