@@ -39,16 +39,6 @@ def _is_needless(step: Step) -> bool:
     return is_whole_copy(step) and step.inputs[0].buffer.home is step.outputs[0].buffer.home
 
 
-def _may_overwrite(step: Step, home: Buffer, output: View) -> bool:
-    """Whether `step` reads each element of `home` just before it writes that of `output`."""
-    if type(step) is Kernel and type(step.op) is Run:
-        is_written_last = output not in step.outputs[: len(step.op.copies)]
-        return is_written_last and not any(view.buffer.home is home for view in step.outputs)
-    if type(step) is not Fusion or not output.is_whole or home.size != output.buffer.size:
-        return False
-    return _read_in_step(step, [home]).get(home) == output.dtype.itemsize
-
-
 def _read_in_step(fusion: Fusion, homes: Iterable[Buffer]) -> dict[Buffer, int]:
     """Those of `homes` that it only reads, whole and in order, each with its elements' width."""
     widths = dict.fromkeys(homes, 0)
@@ -67,6 +57,26 @@ def _read_in_step(fusion: Fusion, homes: Iterable[Buffer]) -> dict[Buffer, int]:
     return widths
 
 
+class _Overwriting:
+    """Which outputs a step writes, element for element, only after it has read which inputs."""
+
+    def __init__(self, step: Step) -> None:
+        run = step.op if type(step) is Kernel and type(step.op) is Run else None
+        self._reads_all_first, updated = run is not None, len(run.copies) if run else 0
+        self._outputs: dict[Buffer, View | None] = {}  # None for a home that must stay as it is.
+        for at, view in enumerate(step.outputs):
+            home = view.buffer.home
+            self._outputs[home] = None if at < updated or home in self._outputs else view
+        homes = [view.buffer.home for view in step.inputs]
+        self._widths = _read_in_step(step, homes) if type(step) is Fusion else {}
+
+    def allows(self, written: Buffer, read: Buffer) -> bool:
+        if (output := self._outputs.get(written)) is None or read in self._outputs:
+            return False
+        fits = output.is_whole and output.buffer.size == read.size
+        return self._reads_all_first or (fits and self._widths.get(read) == output.dtype.itemsize)
+
+
 class _Sharing:
     """Lifetimes are kept by home, as positions of the first and the last step to touch it."""
 
@@ -79,6 +89,7 @@ class _Sharing:
     ) -> None:
         self._donated = donated
         self._steps = steps
+        self._overwriting: dict[int, _Overwriting] = {}  # One step may make all of the next state.
         self._first: dict[Buffer, int] = {}
         self._last: dict[Buffer, int] = {}
         self._local = set(donated)  # Those that mean nothing outside the block.
@@ -142,9 +153,9 @@ class _Sharing:
             return
         born, state_dies = self._first[source], self._last.get(state, -1)
         if state_dies == born:
-            step = self._steps[born]
-            outputs = [view for view in step.outputs if view.buffer.home is source]
-            if len(outputs) == 1 and _may_overwrite(step, state, outputs[0]):
+            if born not in self._overwriting:
+                self._overwriting[born] = _Overwriting(self._steps[born])
+            if self._overwriting[born].allows(source, state):
                 self._merge(source, state)
         elif state_dies < born:
             self._merge(source, state)

@@ -42,24 +42,33 @@ def test_results_that_share_work_come_from_one_fusion():
     assert isinstance(step, Fusion) and len(step.outputs) == 2
 
 
-def test_many_results_of_one_fusion_take_over_its_inputs_in_linear_time():
+def powers_and_their_sum(b, rows):
+    terms = powers = list(map(b.exponential, rows))
+    while len(terms) > 1:
+        terms = list(map(b.add, terms[::2], terms[1::2]))
+    return *powers, *terms
+
+
+@pytest.mark.parametrize("is_in_a_loop", [False, True])
+def test_many_results_of_one_fusion_take_over_its_inputs_in_linear_time(is_in_a_loop):
     def program(b, x):
         rows = [b.sort([x[row]], 0, lambda p, q: p < q) for row in range(x.dims[0])]
-        terms = powers = list(map(b.exponential, rows))
-        while len(terms) > 1:
-            terms = list(map(b.add, terms[::2], terms[1::2]))
-        return *powers, *terms
+        if not is_in_a_loop:
+            return powers_and_their_sum(b, rows)
+        trips = b.is_finite(x[0, 0]).astype(np.int32)
+        first = (*rows, x[0])
+        return counted_loop(b, trips, lambda _, s: powers_and_their_sum(b, list(s)[:-1]), first)
 
     calls = []
     for count in (2, 32, 128):  # The first imports what the others need.
         profile = cProfile.Profile()
-        run = profile.runcall(hlite.compile, traced(program, f"f32[{count},256]"))
+        run = profile.runcall(hlite.compile, traced(program, f"f32[{count},1100]"))
         calls.append(pstats.Stats(profile).total_calls)
-    assert calls[2] < 4.4 * calls[1]
-    assert run.schedule().arena_bytes <= 1024  # For the keys of one sort.
-    arrays = np.random.default_rng(0).standard_normal((count, 256), np.float32)
-    powers = np.exp(np.sort(arrays).astype(np.float64))
-    np.testing.assert_allclose(run(arrays), [*powers, powers.sum(0)], 2e-6)
+    assert calls[2] < 4.2 * calls[1]
+    assert run.schedule().arena_bytes < 10_000
+    x = np.random.default_rng(0).standard_normal((count, 1100), np.float32)
+    powers = np.exp(np.sort(x).astype(np.float64))
+    np.testing.assert_allclose(run(x), [*powers, powers.sum(0)], 2e-6)
 
 
 @pytest.mark.parametrize("used_again", [False, True])
