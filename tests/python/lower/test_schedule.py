@@ -42,6 +42,22 @@ def test_results_that_share_work_come_from_one_fusion():
     assert isinstance(step, Fusion) and len(step.outputs) == 2
 
 
+@pytest.mark.parametrize(
+    "dims", [(300, 4, 1), (300, 2000, 1), (100, 4, 3), (3, 5, 100), (2, 3, 5000), (1, 40, 300)]
+)
+def test_a_folded_result_that_is_just_an_input_outlives_the_overwriting_of_it(dims):
+    def program(b, x, y, z):
+        y, z = (b.sort([each], 1, lambda p, q: p < q) for each in (y, z))
+        same = b.real(b.complex(y, z))
+        return same, (same + b.reduce(x, 0, b.add, [1])) * z
+
+    numbers, folded = np.random.default_rng(0), dims[::2]
+    x, y, z = (numbers.integers(-99, 99, size).astype("f") for size in (dims, folded, folded))
+    same, total = hlite.compile(traced(program, x, y, z))(x, y, z)
+    np.testing.assert_array_equal(same, np.sort(y))
+    np.testing.assert_array_equal(total, (np.sort(y) + x.sum(1)) * np.sort(z))
+
+
 def powers_and_their_sum(b, rows):
     terms = powers = list(map(b.exponential, rows))
     while len(terms) > 1:

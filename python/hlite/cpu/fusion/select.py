@@ -109,6 +109,6 @@ def _own_register(code: Code, value: Value, level: Level) -> Value:
     """An output must not point into an input, since another output may overwrite that."""
     if value.level is level and value.action not in (READ, POINT, ASSEMBLE):
         return value
-    if value.level is FOLDED:
+    if value.level is FOLDED and level is FULL:
         return code.at_level(value, level)
     return code.add(Value(REPEAT, code.parts[level], level, value.width, [value]))
