@@ -58,6 +58,20 @@ def test_a_folded_result_that_is_just_an_input_outlives_the_overwriting_of_it(di
     np.testing.assert_array_equal(total, (np.sort(y) + x.sum(1)) * np.sort(z))
 
 
+@pytest.mark.parametrize("dims", [(50, 40), (1, 400), (3, 30000)])
+def test_the_imaginary_part_of_a_real_value_is_zero_before_and_after_a_fold(dims):
+    def program(b, x):
+        def zeros(value):
+            return b.imag(value.astype(np.complex128))
+
+        sums = b.reduce(x * b.exponential(zeros(x)), 0, b.add, [1])
+        return zeros(sums), b.exponential(zeros(sums)) + sums
+
+    x = np.random.default_rng(0).integers(-99, 99, dims).astype(np.float64)
+    results = hlite.compile(traced(program, x))(x)
+    np.testing.assert_array_equal(results, [np.zeros(len(x)), x.sum(1) + 1])
+
+
 def powers_and_their_sum(b, rows):
     terms = powers = list(map(b.exponential, rows))
     while len(terms) > 1:

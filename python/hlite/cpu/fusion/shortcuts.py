@@ -51,7 +51,9 @@ def _part(body: Body, part: Primitive, operands: Sequence[int]) -> int | None:
     source, parts = body.definition(operands[0])
     if source is not primitive("complex", part.result):
         return None
-    return parts[part.operation == "imag"]
+    # Folded and full values share a constant, so it could not say which of the two this is.
+    value = parts[part.operation == "imag"]
+    return None if value in body.constants else value
 
 
 SHORTCUTS: dict[Primitive, Shortcut] = {
