@@ -247,8 +247,8 @@ def test_memory_stays_flat_over_many_calls_and_compiles():
             for _ in range(calls):
                 run(x)
             return int(open("/proc/self/statm").read().split()[1]) * 4096
-        before = resident_after(200, 1000, 1)
-        print(resident_after(1000, 100_000, 201) - before)
+        before = resident_after(1100, 1000, 1)  # This fills the bounded caches.
+        print(resident_after(1000, 100_000, 1101) - before)
     """
     assert int(run_python(script)) < 2 << 20
 
