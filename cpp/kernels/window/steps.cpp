@@ -1,42 +1,13 @@
 // The plan steps of the window kernels.
 #include <optional>
 
-#include "kernels/copy.h"
+#include "kernels/dense_inputs.h"
 #include "kernels/scalar/function.h"
 #include "kernels/window/window.h"
 #include "plan/windows.h"
 
 namespace hlite {
 namespace {
-
-// A view that kernels read in C order: where it lies if it can be, and otherwise from a copy.
-class DenseInput {
- public:
-  explicit DenseInput(const View& view) : view_(view) {
-    if (view_.is_contiguous()) return;
-    std::vector<int64_t> strides(view_.rank(), 1);
-    for (int64_t axis = view_.rank() - 1; axis > 0; --axis) {
-      strides[axis - 1] = checked_multiply(strides[axis], view_.dims[axis]);
-    }
-    bytes_ = checked_multiply(view_.size(), view_.width());
-    copy_.emplace(view_.width(), view_.dims, strides, view_.strides);
-  }
-
-  const View& view() const { return view_; }
-
-  // A copy lives as long as `copies`.
-  const std::byte* data(Frame& frame, std::vector<Memory>& copies) const {
-    if (!copy_) return frame.data(view_);
-    std::byte* dense = copies.emplace_back(bytes_).data();
-    copy_->run(frame, dense, frame.data(view_));
-    return dense;
-  }
-
- private:
-  View view_;
-  int64_t bytes_ = 0;
-  std::optional<StridedCopy> copy_;
-};
 
 View checked_initial(View initial, Type type) {
   require(initial.type == type && initial.size() == 1, "an initial value does not fit its array");
@@ -84,16 +55,22 @@ AxisSplit checked_split(int64_t along, const View& operand) {
   return split;
 }
 
+std::vector<View> inputs_of(const plan::Reduction& record) {
+  std::vector<View> inputs;
+  for (const plan::Reduced& array : record.arrays) inputs.push_back(array.input);
+  return inputs;
+}
+
 // The inputs, initial values, outputs and combiner of a reduction.
 class Reduction {
  public:
-  explicit Reduction(plan::Reduction record) {
+  explicit Reduction(plan::Reduction record) : inputs_(inputs_of(record)) {
     std::vector<Type> types;
     for (const plan::Reduced& array : record.arrays) {
-      const Type type = types.emplace_back(inputs_.emplace_back(array.input).view().type);
+      const Type type = types.emplace_back(array.input.type);
       initials_.push_back(checked_initial(array.initial, type));
       outputs_.push_back(checked_output(array.output, type));
-      require(inputs_.back().view().dims == input().dims && outputs_.back().dims == output().dims,
+      require(array.input.dims == input().dims && outputs_.back().dims == output().dims,
               "the arrays of a reduction differ in size");
     }
     require(!types.empty(), "a reduction has no input");
@@ -110,25 +87,25 @@ class Reduction {
     }
   }
 
-  const View& input() const { return inputs_[0].view(); }
+  const View& input() const { return inputs_.view(0); }
   const View& output() const { return outputs_[0]; }
 
   // Calls simple(combiner, array) or general(function, arrays).
   template <class Simple, class General>
   void run(Frame& frame, Simple simple, General general) const {
-    std::vector<Memory> copies;
+    inputs_.prepare(frame);
     const auto array = [&](size_t i) {
-      return Reduced{outputs_[i].type, inputs_[i].data(frame, copies), frame.data(initials_[i]),
+      return Reduced{outputs_[i].type, inputs_.data(frame, i), frame.data(initials_[i]),
                      frame.data(outputs_[i])};
     };
     if (!function_) return simple(combiner_, array(0));
     std::vector<Reduced> arrays;
-    for (size_t i = 0; i < inputs_.size(); ++i) arrays.push_back(array(i));
+    for (size_t i = 0; i < outputs_.size(); ++i) arrays.push_back(array(i));
     general(*function_, arrays);
   }
 
  private:
-  std::vector<DenseInput> inputs_;
+  DenseInputs inputs_;
   std::vector<View> initials_, outputs_;
   Combiner combiner_ = Combiner::add;
   std::optional<ScalarFunction> function_;
@@ -178,10 +155,10 @@ class AccumulateStep : public Step {
 class FindExtremeStep : public Step {
  public:
   explicit FindExtremeStep(const plan::FindExtreme& record)
-      : input_(record.input),
-        values_(checked_output(record.values, input_.view().type)),
+      : input_({record.input}),
+        values_(checked_output(record.values, record.input.type)),
         indices_(checked_output(record.indices, Type::s32)),
-        split_(checked_split(record.axis, input_.view())),
+        split_(checked_split(record.axis, record.input)),
         largest_(record.largest) {
     require(has_window_loops(values_.type) && split_.length <= INT32_MAX &&
                 values_.size() == split_.outer * split_.inner && indices_.size() == values_.size(),
@@ -189,13 +166,13 @@ class FindExtremeStep : public Step {
   }
 
   void run(Frame& frame) const override {
-    std::vector<Memory> copies;
-    find_extremes(frame, split_, largest_, values_.type, input_.data(frame, copies),
-                  frame.data(values_), frame.data<int32_t>(indices_));
+    input_.prepare(frame);
+    find_extremes(frame, split_, largest_, values_.type, input_.data(frame, 0), frame.data(values_),
+                  frame.data<int32_t>(indices_));
   }
 
  private:
-  DenseInput input_;
+  DenseInputs input_;
   View values_, indices_;
   AxisSplit split_;
   bool largest_;
@@ -204,13 +181,12 @@ class FindExtremeStep : public Step {
 class SelectAndScatterStep : public Step {
  public:
   explicit SelectAndScatterStep(plan::SelectAndScatter record)
-      : operand_(record.operand),
-        source_(record.source),
-        initial_(checked_initial(record.initial, operand_.view().type)),
+      : inputs_({record.operand, record.source}),
+        initial_(checked_initial(record.initial, record.operand.type)),
         output_(checked_output(record.output, initial_.type)),
-        axes_(checked_axes(record.window, operand_.view(), source_.view())) {
+        axes_(checked_axes(record.window, record.operand, record.source)) {
     const Type type = output_.type;
-    require(source_.view().type == type && output_.dims == operand_.view().dims,
+    require(record.source.type == type && output_.dims == record.operand.dims,
             "the arrays of a select-and-scatter do not fit");
     if (const auto* built_in = std::get_if<plan::AddToExtreme>(&record.method)) {
       require((type == Type::f32 || type == Type::f64) && count_taps(axes_) <= INT32_MAX,
@@ -226,15 +202,15 @@ class SelectAndScatterStep : public Step {
   }
 
   void run(Frame& frame) const override {
-    std::vector<Memory> copies;
-    const Scattered arrays{output_.type, operand_.data(frame, copies), source_.data(frame, copies),
+    inputs_.prepare(frame);
+    const Scattered arrays{output_.type, inputs_.data(frame, 0), inputs_.data(frame, 1),
                            frame.data(initial_), frame.data(output_)};
     if (!select_) return route_to_extremes(frame, axes_, largest_, arrays);
     select_and_scatter(frame, axes_, *select_, *scatter_, arrays);
   }
 
  private:
-  DenseInput operand_, source_;
+  DenseInputs inputs_;  // The operand, then the source.
   View initial_, output_;
   SlidingAxes axes_;
   bool largest_ = true;
