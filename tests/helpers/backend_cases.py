@@ -331,6 +331,7 @@ def too_much_memory_is_an_error():
 
 @case
 def ctrl_c_stops_a_loop():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     forever = lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x)  # noqa: E731
     on_each = jax.shard_map(forever, mesh=square(), in_specs=P(("x", "y")), out_specs=P(("x", "y")))
     for function in jax.jit(forever), jax.jit(on_each):

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -32,4 +33,6 @@ def folder(tmp_path, monkeypatch, pytestconfig):
         (place / "norm.hlo").write_text(str(norm))
         np.savez(place / "norm.npz", *arguments)
     (tmp_path / "train.py").write_text(TRAIN)
-    return tmp_path
+    yield tmp_path
+    for name in [name for name in sys.modules if name.partition(".")[0] == "examples"]:
+        del sys.modules[name]  # Or a later test would import this folder's copy.
