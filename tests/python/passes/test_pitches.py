@@ -16,7 +16,7 @@ def test_a_loop_of_thin_products(rows, depth, is_carried):
         return (total + x @ w, -w if is_carried else w), x[::-1] @ w
 
     def program(w, xs):
-        (total, last), products = lax.scan(step, (np.zeros((rows, 512), "f"), w), xs)
+        (total, last), products = lax.scan(step, (jax.numpy.zeros((rows, 512)), w), xs)
         return total, last, products
 
     numbers = np.random.default_rng(0)
