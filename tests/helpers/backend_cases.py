@@ -89,7 +89,7 @@ def it_takes_the_place_of_the_cpu():
 @case
 def eager_ops_and_transformations():
     assert_allclose(jnp.sin(X) @ jnp.asarray(X), np.sin(X) @ X, 1e-6)
-    assert_allclose(jax.vmap(jax.grad(jnp.tanh))(X), 1 - np.tanh(X) ** 2, 1e-5)
+    assert_allclose(jax.vmap(jax.grad(jnp.tanh))(X), np.cosh(np.float64(X)) ** -2, 1e-5)
     assert jax.lax.fori_loop(0, 5, lambda i, total: total + i, 0) == 10
     assert_array_equal(jnp.arange(5)[jnp.arange(5) > 2], [3, 4])
     assert jnp.zeros((0, 3)).sum(0).shape == (3,)
