@@ -89,5 +89,6 @@ def _specialize(
         from hlite.api.pipeline import compile_program
 
         with gc_paused():  # The instructions are then freed before a collection could visit them.
-            program = compile_program(settled.specialize(settled.shapes()), settings)
+            in_layers = settings.optimize and settings.device == "cpu"
+            program = compile_program(settled.specialize(settled.shapes(), in_layers), settings)
     return executable_kind(settings.device)(settled, settings, program)

@@ -1,7 +1,8 @@
 """The stages between a module and a loaded plan."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hlite.api.settings import Program, Settings
@@ -17,7 +18,7 @@ from hlite.lower.steps import Schedule
 from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight
-from hlite.passes.flatten import flatten
+from hlite.passes.flatten import LayerCall, flatten
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
 from hlite.passes.weights import needs_no_decomposing, read_weights_as_stored
 from hlite.support.core import default_threads
@@ -49,15 +50,14 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
         from hlite.host.collectives.partitioning import check_partitioned
 
         check_partitioned(module, settings.transport.size if settings.transport else 1)
-    region = flatten(
-        module.entry,
-        run_region if settings.optimize else None,
-        handled_targets=settings.custom_calls,
-        fixed=settings.weights,
-        as_written=not settings.optimize,
-        revisions=revisions_for if settings.device == "cuda" else cpu_revisions_for,
-        keeps=needs_no_decomposing if settings.optimize and settings.device == "cpu" else None,
-    )
+    layer_call = None
+    if module.layers:
+        from hlite.api.layers import LayerCompiler
+
+        layer_call = LayerCompiler(
+            module.layers, partial(_flatten, settings), _arrange_for_cpu
+        ).call
+    region = _flatten(settings, module.entry, settings.weights, layer_call)
     options = LOWERING if settings.optimize else _OP_BY_OP
     if settings.device == "cuda":
         from hlite.cuda import plan as cuda_plan
@@ -66,6 +66,24 @@ def schedule_module(module: Module, settings: Settings) -> Schedule:
     elif settings.optimize:
         _arrange_for_cpu(region)
     return make_schedule(region, options, donated_arrays(module, settings))
+
+
+def _flatten(
+    settings: Settings,
+    computation: Computation,
+    fixed: Mapping[int, Weight] | None = None,
+    layer_call: LayerCall | None = None,
+) -> Region:
+    return flatten(
+        computation,
+        run_region if settings.optimize else None,
+        handled_targets=settings.custom_calls,
+        fixed=fixed,
+        as_written=not settings.optimize,
+        revisions=revisions_for if settings.device == "cuda" else cpu_revisions_for,
+        keeps=needs_no_decomposing if settings.optimize and settings.device == "cpu" else None,
+        layer_call=layer_call,
+    )
 
 
 def _arrange_for_cpu(top: Region) -> None:

@@ -30,10 +30,10 @@ class SavedTemplate:
             dynamic_bindings=whole.dynamic_bindings,
         )
 
-    def specialize(self, shapes: Sequence[Shape]) -> Module:
+    def specialize(self, shapes: Sequence[Shape], in_layers: bool) -> Module:
         whole, weights = self.contents.module, self.contents.weights
         settled = whole.narrowed({}, dict(zip(self._inputs, shapes)))
-        module = settled.specialize(settled.shapes())
+        module = settled.specialize(settled.shapes(), in_layers)
         return with_weights(module, weights) if weights else module
 
     def __str__(self) -> str:

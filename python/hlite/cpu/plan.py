@@ -14,7 +14,7 @@ from hlite.cpu.scalar.costs import ScalarCosts
 from hlite.host.functions import host_function
 from hlite.host.handlers import Handler
 from hlite.ir import Instruction, Op, ops
-from hlite.ir.flat import HostCall
+from hlite.ir.flat import HostCall, Layer
 from hlite.lower.epilogues import Finished, join_epilogues
 from hlite.lower.regions import Options
 from hlite.lower.steps import Branch, Copy, Fusion, Kernel, Locate, Schedule, Step, While
@@ -22,7 +22,7 @@ from hlite.lower.views import Buffer
 from hlite.plan import schema
 from hlite.plan.control import HostFunctions, control_step, host_step
 from hlite.plan.schema import memory
-from hlite.plan.writer import Plan, write_plan
+from hlite.plan.writer import Inlined, Plan, write_plan
 from hlite.support.core import core
 from hlite.support.errors import UnsupportedError
 
@@ -68,8 +68,11 @@ LOWERING = Options(
 def encode(
     schedule: Schedule, handlers: Mapping[str, Handler], donated: Container[int] = ()
 ) -> Plan:
-    steps = _block(partial(host_function, handlers=handlers), schedule.steps)
-    return write_plan(schedule, steps, donated)
+    return write_plan(schedule, encode_steps(schedule.steps, handlers), donated)
+
+
+def encode_steps(steps: list[Step], handlers: Mapping[str, Handler]) -> list[schema.Step]:
+    return _block(partial(host_function, handlers=handlers), steps)
 
 
 def load_plan(plan: Plan, threads: int = 1, timeout: float = math.inf, rank: int = 0) -> Any:
@@ -93,6 +96,9 @@ def _step(on_host: HostFunctions, step: Step) -> schema.Step:
             return _step(on_host, step.product).replace(epilogue=encode_epilogue(step))
         case Kernel(op=HostCall(instruction=instruction)):
             return host_step(instruction, step.inputs, step.outputs, on_host)
+        case Kernel(op=Layer(steps=steps)):
+            *results, room = [view.buffer for view in step.outputs]
+            return Inlined(steps, [view.buffer for view in step.inputs], results, room)
         case Kernel(op=op):
             if (encoder := find_encoder(op)) is None:
                 place = f"%{step.origins[0].name}" if step.origins else None

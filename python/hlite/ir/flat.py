@@ -10,9 +10,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from hlite.ir import Instruction, Op, Shape
+from hlite.ir import Instruction, Op, Shape, ops
 
 _OPERANDS = attrgetter("operands")
 
@@ -65,6 +65,26 @@ class HostCall(Op):
 
     def infer(self, *operands: Shape) -> Shape:
         return self.shape
+
+
+class Layer(Op):
+    """Runs `steps`, which are encoded already, on operands that are whole buffers.
+
+    The result is a tuple, whose last array is the room for the steps' temporaries.
+    """
+
+    opcode: ClassVar[str] = "layer"
+
+    steps: tuple[Any, ...]
+    shape: Shape
+
+
+class BoundParameter(ops.Parameter):
+    """An argument of a layer that is a constant at every call, though not the same one."""
+
+
+CONSTANT_OPS = (ops.Constant, BoundParameter)
+"""Those of arrays that never change, and so may be packed once."""
 
 
 def nested_regions(op: Op) -> tuple[Region, ...]:

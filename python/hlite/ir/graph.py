@@ -155,6 +155,7 @@ class Module:
 
     result_names: tuple[str, ...] = ()  # Their paths, where the text gives them.
     calling: Calling | None = None
+    layers: frozenset[Computation] = frozenset()  # Those that are worth compiling only once.
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ _EXAMPLE_SIZES = (8, 1, 2, 16, 32, 64, 3, 4, 12, 128, 224, 256, 512, 1024)
 class Template(Protocol):
     """The module as it was written. `str` gives that text."""
 
-    def specialize(self, shapes: Sequence[Shape]) -> Module: ...
+    def specialize(self, shapes: Sequence[Shape], in_layers: bool) -> Module: ...
 
 
 class OpenModule(Module):
@@ -92,9 +92,12 @@ class OpenModule(Module):
                 )
         return [each for each in types if isinstance(each, Shape)]
 
-    def specialize(self, shapes: Sequence[Shape]) -> Module:
-        """The module for parameters of these shapes."""
-        module = self.template.specialize(shapes)
+    def specialize(self, shapes: Sequence[Shape], in_layers: bool = False) -> Module:
+        """The module for parameters of these shapes.
+
+        `in_layers` lets repeated layers become calls of one, which has the first's source lines.
+        """
+        module = self.template.specialize(shapes, in_layers)
         for name, own, shape in zip(self.parameter_names, self.parameter_types, shapes):
             _check_fit(name, own, shape)
         module.name, module.parameter_names = self.name, self.parameter_names

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
 from hlite.ir import Instruction, ops
-from hlite.ir.flat import Loop, Region, Switch, every_region
+from hlite.ir.flat import Layer, Loop, Region, Switch, every_region
 from hlite.ir.ops.internal import Fold, LookUp
 from hlite.lower.fuser import Fuser
 from hlite.lower.gathering import Costs, gather_runs
@@ -163,6 +163,13 @@ class RegionLowering:
             if each is not None:
                 fuser.define(each, output)
 
+    def _layer(self, value: Instruction, op: Layer) -> None:
+        fuser, origins = self._fuser, origins_of([value])
+        views = map(fuser.view, value.operands)
+        inputs = [view if view.is_whole else fuser.copied(view, origins) for view in views]
+        outputs = self._tuples[value] = [new_view(x.dtype, x.dims) for x in op.shape.elements]
+        fuser.add_step(Kernel(op, inputs, outputs, origins))
+
     def _scatter(self, value: Instruction, op: ops.Scatter) -> None:
         self._kernel(value, op, updated=value.shape.leaf_count)
 
@@ -210,6 +217,7 @@ class RegionLowering:
         LookUp: lambda self, value, op: self._fuser.add_look_up(value),
         ops.GetTupleElement: _get_tuple_element,
         ops.Scatter: _scatter,
+        Layer: _layer,
         Loop: _loop,
         Run: _run,
         Switch: _switch,

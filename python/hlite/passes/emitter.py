@@ -50,6 +50,10 @@ class Emitter:
         self._depths: dict[Instruction, int] = {}  # Absent at the top level.
         self._known: dict[tuple, Instruction] = {}
 
+    @property
+    def is_at_top(self) -> bool:
+        return len(self._scopes) == 1
+
     def emit(self, op: Op, *operands: Instruction) -> Instruction:
         return self.emit_shaped(op, op.infer(*[each.shape for each in operands]), operands)
 

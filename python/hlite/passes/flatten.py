@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops
-from hlite.ir.flat import HostCall, Loop, Region, Switch
+from hlite.ir.flat import HostCall, Layer, Loop, Region, Switch
 from hlite.ir.ops.routines import MatrixRoutine
 from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
 from hlite.passes.constants import Evaluator, Precomputer
@@ -26,6 +26,7 @@ from hlite.support.errors import Error, LimitError, UnsupportedError
 
 # An instruction of the flat form, or a tuple of these.
 Tree = Any
+LayerCall = Callable[[Computation, Sequence[Tree]], tuple[Layer, tuple[Instruction, ...]] | None]
 
 
 def flatten(
@@ -37,6 +38,7 @@ def flatten(
     as_written: bool = False,
     revisions: Callable[[list[Instruction]], list[Revision]] = revisions_for,
     keeps: Callable[[Instruction], bool] | None = None,
+    layer_call: LayerCall | None = None,
 ) -> Region:
     """With an `evaluator` to precompute constants, the program is also simplified and revised.
 
@@ -44,14 +46,15 @@ def flatten(
 
     Custom calls to `handled_targets` are never decomposed. `fixed` gives the values of the
     parameters that become constants; the arrays of the others are the region's parameters. An
-    instruction that the device `keeps`, once its operands are flat, is not decomposed either.
+    instruction that the device `keeps`, once its operands are flat, is not decomposed either. A
+    call outside loops and branches is not inlined if `layer_call` gives an op for it.
     """
     check_inlined_size(computation)
     precomputer = None if evaluator is None else Precomputer(evaluator)
     rules = AS_WRITTEN_RULES if as_written else LOWERING_RULES if precomputer is None else RULES
     emitter = Emitter(rules, precomputer)
     top = emitter.top
-    inliner = _Inliner(emitter, handled_targets, as_written, keeps)
+    inliner = _Inliner(emitter, handled_targets, as_written, keeps, layer_call)
     arguments = []
     for position, parameter in enumerate(computation.parameters):
         emitter.origin, shape = parameter, parameter.shape
@@ -124,7 +127,9 @@ class _Inliner:
         handled_targets: Container[str],
         as_written: bool,
         keeps: Callable[[Instruction], bool] | None,
+        layer_call: LayerCall | None,
     ) -> None:
+        self._layer_call = layer_call
         self._keeps = keeps
         self._as_written = as_written
         self._emitter = emitter
@@ -225,7 +230,15 @@ class _Inliner:
         return operands[0]
 
     def _call(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree:
-        return self.inline(instruction.op.computations[0], operands)
+        callee, emitter, layer_call = (
+            instruction.op.computations[0],
+            self._emitter,
+            self._layer_call,
+        )
+        if layer_call and emitter.is_at_top and (found := layer_call(callee, operands)):
+            results = emitter.elements(emitter.append(found[0], found[0].shape, found[1]))
+            return build_tree(callee.root.shape, iter(results))
+        return self.inline(callee, operands)
 
     def _copy_start(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree:
         return operands[0], operands[0], self._emitter.scalar(0, U32)

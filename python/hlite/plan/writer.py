@@ -40,6 +40,15 @@ class Again(Step):
     buffers: Mapping[Buffer, Buffer]
 
 
+class Inlined(Step):
+    """Stands for the `steps` of another schedule, whose arena is `room`. No plan knows of it."""
+
+    steps: Sequence[Step]
+    arguments: Sequence[Buffer]
+    results: Sequence[Buffer]
+    room: Buffer
+
+
 def write_plan(schedule: Schedule, steps: Sequence[Step], donated: Container[int]) -> Plan:
     """`steps` are a device's form of the schedule's own."""
     writer = PlanWriter(len(schedule.arguments))
@@ -94,13 +103,22 @@ class PlanWriter:
         self._first_result_slot = 1 + argument_count
         self._constant_slots: dict[Buffer, int] = {}
         self._substitutes: _Substitutes = None
+        self._inlined: Inlined | None = None
 
     def record(self, record: Record) -> None:
         _record_writer(type(record))(self, record)  # type: ignore[arg-type]
 
     def block(self, steps: Sequence[Step]) -> None:
-        self.words.append(len(steps))
+        self.words.append(sum([len(x.steps) if type(x) is Inlined else 1 for x in steps]))
+        self._steps(steps)
+
+    def _steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
+            if type(step) is Inlined:
+                self._inlined = step
+                self._steps(step.steps)
+                self._inlined = None
+                continue
             if type(step) is Again:
                 step, self._substitutes = step.fields
             self.name(type(step).__name__)
@@ -136,6 +154,16 @@ class PlanWriter:
         """
         buffer, dtype, dims, strides, offset, shift = view
         home = (self._substitutes.get(buffer, buffer) if self._substitutes else buffer).home
+        arena = 0
+        if self._inlined is not None:
+            _, arguments, results, room = self._inlined.fields
+            arena = room.home.arena_offset
+            if home.argument is not None:
+                home = arguments[home.argument].home
+            elif home.result is not None:
+                home = results[home.result].home
+            elif home.constant is None:
+                home, offset = room.home, offset + home.arena_offset
         if home.constant is not None:
             slot = self._constant_slots.setdefault(home, -1 - len(self.constants))
             if slot < -len(self.constants):
@@ -146,7 +174,7 @@ class PlanWriter:
             slot = self._first_result_slot + home.result
         else:
             slot, offset = 0, offset + home.arena_offset
-        place = (-1,) if shift is None else (shift.buffer.home.arena_offset, *shift[1:])
+        place = (-1,) if shift is None else (arena + shift.buffer.home.arena_offset, *shift[1:])
         self.words += (_TYPE_CODES[dtype], slot, offset, *place, len(dims), *dims, *strides)
 
     output = separate = view

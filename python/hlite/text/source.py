@@ -56,9 +56,10 @@ class ModuleSource:
                 return read_hlo(self.data, self.filename, self.entry)
             return self._entry_function().module(self)
 
-    def specialize(self, shapes: Sequence[Shape]) -> Module:
+    def specialize(self, shapes: Sequence[Shape], in_layers: bool) -> Module:
         with gc_paused():
-            return self._entry_function().specialize(shapes)
+            function = self._entry_function()
+            return function.in_layers(shapes) if in_layers else function.specialize(shapes)
 
     def _entry_function(self) -> "EntryFunction":
         if self._function is None:

@@ -3,8 +3,8 @@
 from math import prod
 
 from hlite.ir import F32, S32, S64, Instruction
-from hlite.ir.flat import Region, nested_regions
-from hlite.ir.ops import Constant, Convolution, Dot, DynamicSlice, RaggedDot
+from hlite.ir.flat import CONSTANT_OPS, Region, nested_regions
+from hlite.ir.ops import Convolution, Dot, DynamicSlice, RaggedDot
 from hlite.passes.prune import prune
 
 PANEL_COLUMNS = 16
@@ -82,9 +82,8 @@ def _is_plain(value: Instruction) -> bool:
     """Whether it is f32 as it lies, and neither constant nor made from anything narrower."""
     while value.op.is_view or type(value.op) is DynamicSlice:
         value = value.operands[0]
-    return (
-        value.shape.dtype is F32 and not value.op.is_elementwise and type(value.op) is not Constant
-    )
+    op = value.op
+    return value.shape.dtype is F32 and not op.is_elementwise and type(op) not in CONSTANT_OPS
 
 
 def _may_be_narrow(kernel: Instruction) -> bool:

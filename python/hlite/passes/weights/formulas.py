@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hlite.ir import BF16, F16, F32, S16, S32, DType, Instruction
+from hlite.ir.flat import CONSTANT_OPS
 from hlite.ir.ops import Constant, Convert, DynamicSlice, Elementwise
 from hlite.passes.constants import LARGEST_PRECOMPUTED
 from hlite.passes.simplify import repeated_number
@@ -57,7 +58,7 @@ def constant_behind(value: Instruction) -> Instruction | None:
     """The constant that `value` is a view of, perhaps at a place that is found at run time."""
     while value.op.is_view or type(value.op) is DynamicSlice:
         value = value.operands[0]
-    return value if type(value.op) is Constant else None
+    return value if type(value.op) in CONSTANT_OPS else None
 
 
 def _is_readable(dtype: DType) -> bool:

@@ -4,7 +4,8 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from hlite.ir import Instruction
-from hlite.ir.ops import Constant, DynamicSlice
+from hlite.ir.flat import CONSTANT_OPS
+from hlite.ir.ops import DynamicSlice
 from hlite.ir.ops.weighted_dot import Placement, WeightedDot
 from hlite.passes.weights.axes import Axis, Placed, uncut
 from hlite.passes.weights.formulas import Formula, find_formula
@@ -77,7 +78,7 @@ class Product:
 
 def pitch_of(value: Instruction) -> int:
     """The bytes between the places of a dynamic slice of a constant, if they do not overlap."""
-    if type(value.op) is not DynamicSlice or type(value.operands[0].op) is not Constant:
+    if type(value.op) is not DynamicSlice or type(value.operands[0].op) not in CONSTANT_OPS:
         return 0
     whole, dims = value.operands[0].shape, value.shape.dims
     pitch = reach = 0

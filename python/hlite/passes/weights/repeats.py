@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 
 from hlite.ir import Instruction, Op
-from hlite.ir.ops import Constant, Convert, Dot
+from hlite.ir.flat import CONSTANT_OPS
+from hlite.ir.ops import Convert, Dot
 from hlite.passes.constants import LARGEST_PRECOMPUTED
 from hlite.passes.weights.dots import weighted_form
 
@@ -42,7 +43,7 @@ def _constant_expression(value: Instruction) -> tuple[list[Instruction], Hashabl
     structure: list[Hashable] = []
     for each in behind:
         op = each.op
-        if type(op) is Constant:
+        if type(op) in CONSTANT_OPS:
             structure.append(each.shape if each.shape.size > LARGEST_PRECOMPUTED else each)
         elif len(behind) < _MOST_INSTRUCTIONS and (op.is_view or op.is_elementwise):
             structure.append((op.lookup_key, each.shape))

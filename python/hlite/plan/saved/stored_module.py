@@ -46,9 +46,9 @@ class StoredModule:
         self.constants = constants
         self.filename = filename
 
-    def specialize(self, shapes: Sequence[Shape]) -> Module:
+    def specialize(self, shapes: Sequence[Shape], in_layers: bool) -> Module:
         if self.form != "hlo":
-            return self._source.specialize(shapes)
+            return self._source.specialize(shapes, in_layers)
         module = self._hlo.with_entry(self._hlo.entry)
         if list(module.parameter_types) != list(shapes):
             raise damaged("its module does not have the signature in its manifest", self.filename)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -68,6 +68,10 @@ class Converter:
             return {}
         values = enumerate(map(self.static_values.size_of, operands))
         return {index: value for index, value in values if value is not None}
+
+    def converted(self, names: Container[str]) -> frozenset[Computation]:
+        """What those functions have become so far."""
+        return frozenset([each for key, each in self._specializations.items() if key[0] in names])
 
     def is_only_declared(self, name: str) -> bool:
         return name in self._functions and not has_body(self._functions[name])

@@ -1,7 +1,9 @@
 """From the syntax tree of a file to a module: its functions, its entry, and its signature."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,7 +18,7 @@ from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.converter import Converter
 from hlite.text.stablehlo.lines import LineParser
 from hlite.text.stablehlo.locations import Locations
-from hlite.text.stablehlo.symbols import choose_entry, read_symbols
+from hlite.text.stablehlo.symbols import Symbols, choose_entry, read_symbols
 from hlite.text.stablehlo.syntax import Argument, Operation, type_of
 from hlite.text.stablehlo.types import FunctionType, Type, are_shapes
 
@@ -113,9 +115,26 @@ class EntryFunction:
             )
 
     def specialize(self, shapes: Sequence[Shape]) -> Module:
+        return self._convert(shapes, self._symbols, ())
+
+    def in_layers(self, shapes: Sequence[Shape]) -> Module:
+        """Errors come from the text as it was written, where they have their own places."""
+        if self._is_symbolic and self._layered[1]:
+            with suppress(Error):
+                return self._convert(shapes, *self._layered)
+        return self.specialize(shapes)
+
+    @cached_property
+    def _layered(self) -> tuple[Symbols, set[str]]:
+        from hlite.text.stablehlo.layers import with_layers
+
+        functions, layers = with_layers(self._symbols.functions)
+        return self._symbols._replace(functions=functions), layers
+
+    def _convert(self, shapes: Sequence[Shape], symbols: Symbols, layers: Container[str]) -> Module:
         syntax = self._syntax
         converter = Converter(
-            self._symbols, syntax.resources, syntax.locations, syntax.source, self._is_symbolic
+            symbols, syntax.resources, syntax.locations, syntax.source, self._is_symbolic
         )
         try:
             entry = converter.function(self._name, shapes)
@@ -123,6 +142,8 @@ class EntryFunction:
             raise syntax.source.place(error, self._function.position) from None
         module = Module(self._module_name, entry, **self._facts)
         module.result_names, module.calling = self._result_names(), syntax.calling
+        if layers:
+            module.layers = converter.converted(layers)
         return module
 
     def _argument_names(self, arguments: Sequence[Argument]) -> list[str]:
