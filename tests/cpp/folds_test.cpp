@@ -62,9 +62,12 @@ TEST(Folds, MaximumKeepsNaNAndPrefersPositiveZeroInEveryPosition) {
     values[at] = 0;
     find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1}, 0);
     EXPECT_FALSE(std::signbit(total)) << at;
-    values[at] = std::nanf("");
-    find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1}, 0);
-    EXPECT_TRUE(std::isnan(total)) << at;
+    for (const float other : {-0.0F, 3.0F, start}) {
+      values.assign(83, other);
+      values[at] = std::nanf("");
+      find_fold("maximum.f32").function(&total, values.data(), &start, {1, 83, 1}, 0);
+      EXPECT_TRUE(std::isnan(total)) << at;
+    }
   }
 }
 

@@ -59,6 +59,10 @@ class Folder {
       std::is_same_v<Combiner, Add> && std::is_floating_point_v<Total>;
   // A row is read a group at a time. For sums of floats, that is the same on every processor.
   static constexpr int kGroup = kIsFloatSum ? 8 : kCount, kParts = kGroup / kCount;
+  static constexpr int kStep = kChains * kGroup;
+  static constexpr bool kIsFloatExtreme =
+      std::is_floating_point_v<Total> &&
+      (std::is_same_v<Combiner, Maximum> || std::is_same_v<Combiner, Minimum>);
   static constexpr int64_t kPiece = kFoldPieceBytes / sizeof(T);
   static constexpr int kFactors = 64;
   using V = Vec<Total>;
@@ -101,9 +105,35 @@ class Folder {
     }
   }
 
+  // One instruction a step, where the combiner takes four. It knows nothing of NaN or of the signs
+  // of zeros, so it gives zero unless a sum beside it shows that no value is NaN.
+  HLITE_INLINE Total plain_extreme(const T* in, int64_t count) const {
+    const auto beyond = [](V a, V b) {
+      return std::is_same_v<Combiner, Maximum> ? math::at_least(a, b) : math::at_most(a, b);
+    };
+    V best[kChains], sums[kChains];
+#pragma GCC unroll 4
+    for (int at = 0; at < kChains; ++at)
+      best[at] = sums[at] = read(in + count - kStep + at * kCount);
+    for (int64_t done = 0; done < count - kStep; done += kStep) {
+      prefetch_ahead(in + done, kStep);
+#pragma GCC unroll 4
+      for (int at = 0; at < kChains; ++at) {
+        const V values = read(in + done + at * kCount);
+        best[at] = beyond(best[at], values);
+        sums[at] += values;
+      }
+    }
+    const V sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    if (math::any(sum != sum)) return 0;
+    return fold_lanes(beyond(beyond(best[0], best[1]), beyond(best[2], best[3])), beyond);
+  }
+
   // The total of at least kGroup values.
   HLITE_INLINE Total fold_piece(const T* in, int64_t count) const {
-    constexpr int kStep = kChains * kGroup;
+    if constexpr (kIsFloatExtreme) {
+      if (const Total extreme = count >= kStep ? plain_extreme(in, count) : 0) return extreme;
+    }
     V parts[kParts];
     int64_t done = kGroup;
     if (count >= kStep) {
