@@ -1,5 +1,7 @@
 """A module with symbolic sizes compiles its repeated layers once, and keeps its bits."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -245,3 +247,31 @@ def test_any_repeated_steps_give_the_bits_of_a_fixed_module(recipe, odd_one, len
     x = RANDOM.standard_normal((1, length, WIDTH), np.float32)
     run = hlite.compile(hlite.parse(text)).bind({"weights": weights})
     assert_equal(run(x), fixed(text, x).bind({"weights": weights})(x))
+
+
+def outcome(run):
+    try:
+        return run()
+    except hlite.Error as error:
+        return f"{error.place}: {error.message.splitlines()[0]}"
+
+
+def test_a_changed_text_gives_what_a_fixed_module_does():
+    """A line is dropped or repeated, or one of its names or numbers is taken from another line."""
+    lines = hlite.jax.export(stacked(dense), WEIGHTS, ROWS).splitlines()
+    inside = [at for at, line in enumerate(lines) if line.startswith("    %")]
+    random, x = np.random.default_rng(1), np.ones((2, 3, WIDTH), np.float32)
+    arguments, results = jax.tree.leaves(WEIGHTS), 0
+    for _ in range(800):
+        changed, (at, other) = list(lines), random.choice(inside, 2)
+        words = list(re.finditer(r"%\w+|\b\d+\b", lines[at]))
+        old = words[random.integers(len(words))]
+        new = random.choice(re.findall(r"%\w+" if old[0][0] == "%" else r"\d+", lines[other]))
+        edited = lines[at][: old.start()] + new + lines[at][old.end() :]
+        changed[at] = random.choice(["", lines[other], edited, edited, edited])
+        text = "\n".join(changed)
+        result = outcome(lambda text=text: hlite.compile(hlite.parse(text))(*arguments, x))
+        expected = outcome(lambda text=text: fixed(text, x)(*arguments, x))
+        assert np.array_equal(result, expected), changed[at]
+        results += not isinstance(result, str)
+    assert results > 10

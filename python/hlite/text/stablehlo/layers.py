@@ -130,13 +130,13 @@ class _Body:
         """Stretches of operations that are alike, and are joined alike."""
         products = list(accumulate(map(_may_multiply, self._operations), initial=0))
         start, end, period = _longest_repeats(self._kinds[:-1], products)
-        if not period:
+        if not (period and _defines_before_use(self._region)):
             return []
         first = self._best_cut(range(start, start + (end - start) % period + 1), period)
         spans = [range(at, at + period) for at in range(first, end - period + 1, period)]
         wirings = list(map(self._wiring, spans))
         usual = Counter(wirings).most_common(1)[0][0]
-        return [span for span, wiring in zip(spans, wirings) if wiring == usual and wiring]
+        return [span for span, wiring in zip(spans, wirings) if wiring == usual]
 
     def _best_cut(self, starts: range, period: int) -> int:
         """Where the fewest values pass from a layer to the next, and then just before a product."""
@@ -153,17 +153,15 @@ class _Body:
         return min(starts, key=lambda start: ranks[start + period])
 
     def _wiring(self, span: range) -> tuple[Hashable, ...]:
-        """Where each operand comes from. It is empty if the function lacks one."""
+        """Where each operand comes from."""
         places: dict[str, Hashable] = {}
         wiring: list[Hashable] = []
         for operation in self._operations[span.start : span.stop]:
             for name in map(_plain, operation.operands):
                 if name in self._constants:
                     wiring.append(("constant", self._constants[name][0]))
-                elif name in self._types:
-                    wiring.append(places.setdefault(name, (len(places), self._types[name])))
                 else:
-                    return ()
+                    wiring.append(places.setdefault(name, (len(places), self._types[name])))
             places.update(zip(_result_names(operation), count(len(places))))
         return tuple(wiring)
 
@@ -222,6 +220,19 @@ def _longest_repeats(kinds: Sequence[int], products: Sequence[int]) -> tuple[int
     return best
 
 
+def _defines_before_use(region: Region) -> bool:
+    """And only once. Otherwise moving its operations could hide the mistake."""
+    defined = {each.name for each in region.arguments}
+    for operation in region.operations:
+        names = _result_names(operation)
+        if len(names) != len(operation.form.result_types) or not defined.isdisjoint(names):
+            return False
+        if not defined.issuperset(map(_plain, operation.operands)):
+            return False
+        defined.update(names)
+    return True
+
+
 def _may_multiply(operation: Operation) -> bool:
     name = operation.form.name
     if name == "func.call":
@@ -242,10 +253,12 @@ def _used_from_outside(part: Sequence[Operation], defined: Sequence[str]) -> lis
 
 
 def _result_names(operation: Operation) -> list[str]:
-    if len(operation.form.result_types) == 1:
+    """No more than it has types, whatever number its text claims."""
+    most = len(operation.form.result_types)
+    if most == 1:
         return operation.results
     groups = zip(operation.results, operation.form.groups)
-    return [f"{name}#{index}" if index else name for name, size in groups for index in range(size)]
+    return [f"{x}#{at}" if at else x for x, size in groups for at in range(min(size, most))]
 
 
 def _plain(name: str) -> str:
