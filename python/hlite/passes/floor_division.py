@@ -16,7 +16,9 @@ _TESTS = {name: getattr(operator, name.lower()) for name in ("EQ", "NE", "LT", "
 
 @rewrite(Compare)
 def compare_constants(e: Emitter, op: Compare, shape: Shape, xs: Operands) -> Instruction | None:
-    """This settles JAX's tests of a divisor, so that the rule below sees a constant."""
+    """This settles JAX's tests of a divisor and of truth, so that the rule below sees past them."""
+    if xs[0].shape.dtype is PRED and op.direction == "NE" and repeated_number(xs[1]) == 0:
+        return xs[0]
     if not xs[0].shape.dtype.is_integer or (a := repeated_number(xs[0])) is None:
         return None
     if (b := repeated_number(xs[1])) is None:
@@ -42,8 +44,8 @@ def divide_downwards(e: Emitter, op: Elementwise, shape: Shape, xs: Operands) ->
 
     is_power = divisor & divisor - 1 == 0
     if plain.opcode == "remainder":
-        below = _unequal(test.operands[0], False)
-        if below is None or below.op != Compare("LT") or not _is_of(below, plain, 0):
+        below = test.operands[0]
+        if below.op != Compare("LT") or not _is_of(below, plain, 0):
             return None
         if corrected.opcode != "add" or not _is_of(corrected, plain, divisor):
             return None

@@ -27,3 +27,9 @@ def test_a_power_of_two_takes_one_op(dims):
     region = flatten(hlite.parse(lowered.as_text()).entry, run_region)
     opcodes = [each.opcode for each in region.instructions if each.op.is_elementwise]
     assert opcodes == ["shift-right-arithmetic", "and"]
+
+
+def test_a_weakly_typed_scalar_is_shifted_too():
+    lowered = jax.jit(lambda x: x // 2).lower(7)
+    region = flatten(hlite.parse(lowered.as_text()).entry, run_region)
+    assert "divide" not in [each.opcode for each in region.instructions]
