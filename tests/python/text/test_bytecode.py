@@ -1,6 +1,7 @@
 """StableHLO's bytecode and serialized exports, as jaxlib writes them."""
 
 import contextlib
+import dataclasses
 import io
 import pickle
 import random
@@ -84,6 +85,14 @@ def test_an_export_for_several_platforms_takes_the_branch_of_the_cpu():
 
     data = exported(which, X, platforms=["tpu", "cpu", "cuda"])
     np.testing.assert_array_equal(hlite.compile(hlite.parse(data))(X), X + 1)
+
+
+@pytest.mark.parametrize("arguments", [(), (X,)])
+def test_several_platforms_need_a_module_that_chooses(arguments):
+    export = jax.export.export(jax.jit(lambda *xs: sum(xs, 1.0)), platforms=["cpu"])(*arguments)
+    data = dataclasses.replace(export, platforms=("cpu", "tpu")).serialize()
+    with pytest.raises(hlite.ParseError, match=r"damaged.*number of a platform"):
+        hlite.parse(data)
 
 
 def test_wrapped_chlo_ops_run_as_themselves():

@@ -8,7 +8,7 @@ import numpy as np
 from flatbuffers.number_types import Int8Flags, Uint16Flags, Uint32Flags
 from flatbuffers.table import Table
 
-from hlite.ir import Shape
+from hlite.ir import S32, S64, Shape
 from hlite.ir.calling import DROPPED, Calling, Tree, named_leaves
 from hlite.support.errors import ParseError, UnsupportedError
 from hlite.support.files import BYTECODE_MAGIC
@@ -115,6 +115,8 @@ class Export:
         main = _main(syntax)
         (body,) = main.regions
         if len(self._platforms) > 1:
+            if not body.arguments or body.arguments[0].type not in (Shape(S32), Shape(S64)):
+                raise damaged("its module does not take the number of a platform")
             (selector, *arguments) = body.arguments
             form = Form("stablehlo.constant", [1])
             number = self._platforms.index("cpu") if "cpu" in self._platforms else 0
