@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hlite.ir import DType, Instruction, Op, Shape
+from hlite.ir.copying import copy_graph
 from hlite.ir.flat import Region
 from hlite.ir.ops import ELEMENTWISE, Broadcast, Constant, Convert, GetTupleElement, Reshape
 from hlite.passes.constants import Precomputer
@@ -118,6 +119,16 @@ class Emitter:
         self.origin = origin
         for key in self._scopes.pop().keys:
             del self._known[key]
+
+    def copy_region(self, region: Region, arguments: Sequence[Instruction]) -> list[Instruction]:
+        """Emits the plain ops of a finished region here, and gives its results."""
+
+        def copy(each: Instruction, operands: list[Instruction]) -> Instruction:
+            self.origin = each.origin
+            return self.emit_shaped(each.op, each.shape, tuple(operands))
+
+        copies = copy_graph(region.instructions, zip(region.parameters, arguments), copy)
+        return [copies.get(result, result) for result in region.results]
 
     def known_value(self, instruction: Instruction) -> np.ndarray | None:
         """The instruction's value, if it is small and follows from constants alone."""

@@ -10,6 +10,7 @@ from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops
 from hlite.ir.flat import HostCall, Layer, Loop, Region, Switch
 from hlite.ir.ops.routines import MatrixRoutine
 from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
+from hlite.passes.conditionals import as_selects
 from hlite.passes.constants import Evaluator, Precomputer
 from hlite.passes.decompose.registry import MODULES, decompose
 from hlite.passes.dot_order import absorb_transposes
@@ -299,6 +300,8 @@ class _Inliner:
         for branch, computation, argument in zip(branches, computations, arguments):
             with emitter.inside(branch, is_loop=False):
                 branch.results = leaves(self.inline(computation, [argument]))
+        if emitter.precomputer is not None and (values := as_selects(emitter, index, branches)):
+            return build_tree(instruction.shape, iter(values))
         shape = Shape.tuple_of(array_shapes(instruction.shape))
         switch = emitter.append(Switch(branches), shape, (index,))
         return build_tree(instruction.shape, iter(emitter.elements(switch)))

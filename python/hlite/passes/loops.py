@@ -1,7 +1,6 @@
 """What can be known about a while loop: its fixed state, its trip count, whether to unroll it."""
 
 from hlite.ir import Computation, Instruction
-from hlite.ir.copying import copy_graph
 from hlite.ir.flat import Region
 from hlite.ir.ops import (
     Broadcast,
@@ -74,11 +73,6 @@ def is_worth_unrolling(body: Region, count: int) -> bool:
 
 
 def unroll(e: Emitter, body: Region, count: int, state: list[Instruction]) -> list[Instruction]:
-    def copy(each: Instruction, operands: list[Instruction]) -> Instruction:
-        e.origin = each.origin
-        return e.emit_shaped(each.op, each.shape, tuple(operands))
-
     for _ in range(count):
-        copies = copy_graph(body.instructions, zip(body.parameters, state), copy)
-        state = [copies.get(result, result) for result in body.results]
+        state = e.copy_region(body, state)
     return state
