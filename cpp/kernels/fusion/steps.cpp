@@ -98,9 +98,12 @@ class LongFolds : public Step {
     const bool can_merge = std::ranges::all_of(
         program_.totals(), [](const auto& total) { return total.fold->merge != nullptr; });
     const int64_t most_blocks = can_merge ? std::max<int64_t>(kMostBlocks / band_count_, 1) : 1;
-    block_rows_ = round_up(
-        std::max(kLeastBlockElements / strip_columns_, ceil_div(whole_.folded, most_blocks)),
-        whole_.inner == 1 ? round_up(kLongestPiece, strip_rows_) : strip_rows_);
+    // Each block leaves a row of subtotals, so wide ones grow once there are enough to share out.
+    const int64_t thrifty_rows =
+        std::min(kThriftyRows, whole_.folded / ceil_div(kEnoughBlocks, band_count_));
+    block_rows_ = round_up(std::max({kLeastBlockElements / strip_columns_, thrifty_rows,
+                                     ceil_div(whole_.folded, most_blocks)}),
+                           whole_.inner == 1 ? round_up(kLongestPiece, strip_rows_) : strip_rows_);
     block_count_ = ceil_div(whole_.folded, block_rows_);
   }
 
@@ -160,6 +163,7 @@ class LongFolds : public Step {
 
  private:
   static constexpr int64_t kMostBlocks = 1024, kLeastBlockElements = 32 << 10;
+  static constexpr int64_t kEnoughBlocks = 32, kThriftyRows = 512;
   static constexpr int64_t kLongestPiece = kFoldPieceBytes / sizeof(float);
   static constexpr int64_t kWidestTotal = 8, kStripsPerCheck = 256;
 

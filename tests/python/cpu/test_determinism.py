@@ -37,6 +37,7 @@ class Indices(tuple):
 PROGRAMS = {
     "sum": (jnp.sum, [(1_000_003,)]),
     "column_sums": (lambda x: x.sum(0), [(3001, 301)]),
+    "wide_column_sums": (lambda x: x.sum(0), [(3001, 1301)]),
     "softmax": (jax.nn.softmax, [(501, 777)]),
     "running_row_sums": (lambda x: x.cumsum(1), [(301, 1001)]),
     "running_column_sums": (lambda x: x.cumsum(0), [(301, 1001)]),
