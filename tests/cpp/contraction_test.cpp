@@ -114,6 +114,23 @@ TEST(Contraction, MatchesAPlainLoopAcrossBlocks) {
   }
 }
 
+TEST(Contraction, MatchesAPlainLoopOnSmallMatrices) {
+  const std::pair<Index, Index> batches_and_rows[] = {
+      {{300}, {1}}, {{7, 41}, {3}}, {{3}, {300}}, {{}, {700}}};
+  std::mt19937 random(4);
+  for (int64_t depth = 1; depth <= 9; ++depth) {
+    for (int64_t columns = 1; columns <= 5; ++columns) {
+      for (const auto& [batch, rows] : batches_and_rows) {
+        for (int trial = 0; trial < 4; ++trial) {
+          SCOPED_TRACE(testing::Message() << depth << " x " << columns << ", " << trial);
+          ASSERT_NO_FATAL_FAILURE(
+              check(trial % 2 ? Type::f64 : Type::f32, {batch, rows, {columns}, {depth}}, random));
+        }
+      }
+    }
+  }
+}
+
 TEST(Contraction, GivesTheSameBitsOnAnyNumberOfThreads) {
   constexpr int64_t kSizes[][3] = {{150, 170, 900}, {1, 700, 800}, {700, 1, 800}, {9, 5, 40000}};
   std::mt19937 random(3);

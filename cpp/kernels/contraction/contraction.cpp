@@ -72,7 +72,8 @@ void Contraction::choose_method(const ContractionAxes& kept, const ContractionAx
   method_ = nullptr;
   for (const bool swaps : {false, true}) {
     if (swaps) problem = problem.swapped();
-    for (const auto plan : {plan_tiles, plan_inner_products, plan_depthwise, plan_lanes}) {
+    for (const auto plan :
+         {plan_tiles, plan_inner_products, plan_depthwise, plan_small_matrices, plan_lanes}) {
       if (words_ == Words::paired && plan != plan_tiles) continue;
       std::unique_ptr<Method> method = plan(problem);
       if (method && (!method_ || method->cycles < method_->cycles)) {

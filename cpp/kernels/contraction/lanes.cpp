@@ -1,4 +1,4 @@
-// Products that reuse little: depthwise convolutions, stencils, and batches of tiny matrices.
+// Products that reuse little: depthwise convolutions, stencils, and what no other method suits.
 //
 // The output is cut into strips, each one vector along an axis that is contiguous in both out and
 // lhs. Along it rhs is contiguous too, or constant. Without such an axis, a strip is one element.

@@ -128,6 +128,9 @@ std::unique_ptr<Method> plan_inner_products(const Problem& problem);
 // Null unless the output's innermost axis is a batch, and is contiguous in all three f32 arrays.
 std::unique_ptr<Method> plan_depthwise(const Problem& problem);
 
+// Null unless the elements are floats, and a matrix of rhs has at most 8 lines of 4 columns.
+std::unique_ptr<Method> plan_small_matrices(const Problem& problem);
+
 // Other products that reuse little: each lane has a sum of its own.
 std::unique_ptr<Method> plan_lanes(const Problem& problem);
 
