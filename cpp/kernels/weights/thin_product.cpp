@@ -13,7 +13,7 @@ constexpr int64_t kSharedBytes = 32 << 10;    // Several tiles of rows read it i
 constexpr int64_t kStreamedBytes = 64 << 10;  // It is read once, while the next waits in L2.
 constexpr int64_t kLargeBytes = 128 << 10;    // Many rows read it from L2.
 
-constexpr int64_t kFollowedRows = 8;
+constexpr int64_t kFollowedRows = 8, kCacheWayBytes = 4096;
 constexpr int64_t kBandBytes = 20 << 10;
 constexpr int64_t kShortestFusedGroup = 8;
 constexpr int64_t kBlocksBetweenStops = 256;
@@ -146,6 +146,11 @@ class ThinProduct::Run {
 
 LinesAhead ThinProduct::Run::ahead_of(const Route& route, Block block) const {
   const PanelArray& codes = weights.codes();
+  // Such rows share a set of the L1 cache, and fill it: lines that came early would push them out.
+  if (codes.order() == Order::rows && route.depth == kFollowedRows &&
+      codes.step_stride() % kCacheWayBytes == 0) {
+    return {};
+  }
   const auto at = [&](int64_t step, int64_t panel) {
     if (panel >= last_panel) return LinesAhead{};
     LinesAhead ahead{codes.addresses(arrays.weights.codes, step, panel), last_panel - panel};
