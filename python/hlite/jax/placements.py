@@ -13,7 +13,6 @@ from jaxlib.mlir import passmanager
 from hlite.ir import Module, Shape
 from hlite.ir.sharding import Sharding
 from hlite.support.errors import UnsupportedError
-from hlite.text.stablehlo.attributes import read_attribute
 from hlite.text.stablehlo.scanner import Scanner
 from hlite.text.stablehlo.shardings import read_sharding
 
@@ -117,7 +116,7 @@ def propagated(mlir: Any) -> Any:
 
 def meshes_of(mlir: Any) -> dict[str, Any]:
     found = [each.attributes for each in mlir.body.operations if each.operation.name == "sdy.mesh"]
-    return {x["sym_name"].value: read_attribute(Scanner(str(x["mesh"]))) for x in found}
+    return {x["sym_name"].value: Scanner(str(x["mesh"])).attribute() for x in found}
 
 
 def _placement(

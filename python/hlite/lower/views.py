@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hlite.ir import DType, Op, ops
+from hlite.support.compiler import home_of
 
 _Numbers = tuple[int, ...]
 _MOST_REMEMBERED = 1024  # A program has few different shapes, and meets each many times.
@@ -37,15 +38,7 @@ class Buffer:
         self.arena_offset = 0
         self._shared: Buffer | None = None
 
-    @property
-    def home(self) -> "Buffer":
-        home = self._shared
-        if home is None:
-            return self
-        while home._shared is not None:
-            home = home._shared
-        self._shared = home
-        return home
+    home: "Buffer" = property(home_of)  # type: ignore[assignment]
 
     def move_into(self, other: "Buffer") -> None:
         """From now on this buffer, and any that shares it, is `other`'s memory."""

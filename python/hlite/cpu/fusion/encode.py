@@ -1,40 +1,34 @@
-"""A fusion as a step of the plan."""
+"""A fusion as a step of the plan. cpp/compiler/strips picks its instructions and registers."""
 
-from hlite.cpu.fusion.code import ASSEMBLE
-from hlite.cpu.fusion.loops import fit_loops
-from hlite.cpu.fusion.registers import place_values
-from hlite.cpu.fusion.select import select_instructions
+import numpy as np
+
+from hlite.cpu.fusion.shortcuts import SHORTCUTS, by_constant, with_folds_of_bytes
+from hlite.cpu.fusion.strips import choose_strips
+from hlite.ir import PRED, U8, DType
+from hlite.kernel.body import Total
+from hlite.kernel.fusions import translate_fusion
 from hlite.lower.steps import Fusion
-from hlite.lower.views import View
-from hlite.plan.schema.fusion import Assembly, LongFolds, StripCode, StripOutput, Strips, StripValue
+from hlite.lower.views import Buffer, View
+from hlite.plan.schema.fusion import LongFolds, Strips
+from hlite.support.compiler import strip_code
+from hlite.support.core import loop_names
 
 
 def encode_fusion(fusion: Fusion) -> Strips | LongFolds:
-    code = select_instructions(fusion)
-    fit_loops(code)
-    offsets, register_bytes, in_place = place_values(code)
-    names: dict[str, int] = {}
-    inputs: list[View] = []
-    values = []
-    assemblies: list[Assembly] = []
-    for x, offset in zip(code.values, offsets):
-        item = names.setdefault(x.name, len(names)) if x.name else len(inputs)
-        if x.view is not None:
-            inputs.append(x.view)
-        elif x.action is ASSEMBLE:
-            item = len(assemblies)
-            assemblies.append(x.op)
-        indices = [0, 0, 0]
-        for position, operand in enumerate(x.operands):
-            indices[position] = operand.index
-        a, b, c = indices
-        values.append(StripValue(x.action, x.part, x.level, x.width, offset, item, a, b, c))
-    outputs = [
-        StripOutput(value.index, code.parts[value.level], in_place.get(value) is view, view)
-        for value, view in code.outputs
-    ]
-    step = LongFolds if code.strips.has_long_folds else Strips
-    record = StripCode(
-        *fusion.geometry, register_bytes, list(names), inputs, values, outputs, assemblies
-    )
-    return step(*code.strips.sizes, record)
+    inputs = list(map(View.collapsed, fusion.inputs))
+    outputs = list(map(View.collapsed, fusion.outputs))
+    if fusion.geometry.folded > 1:
+        fusion = with_folds_of_bytes(fusion)
+    fused = translate_fusion(fusion, SHORTCUTS, by_constant)
+    least_width = 4 if any(dtype.itemsize >= 4 for dtype in fused.body.dtypes) else 2
+    strips = choose_strips(fusion, inputs, outputs, least_width)
+    code = strip_code(fusion, fused, strips, inputs, outputs, loop_names())
+    return (LongFolds if strips.has_long_folds else Strips)(*strips.sizes, code)
+
+
+def constant_view(bits: bytes, dtype: DType) -> View:
+    return View(Buffer(len(bits), constant=np.frombuffer(bits, dtype.numpy)), dtype, (), ())
+
+
+def fold_name(total: Total) -> str:
+    return f"{total.fold.combiner}.{U8 if total.dtype is PRED else total.dtype}"

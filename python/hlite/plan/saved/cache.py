@@ -40,7 +40,7 @@ def write_cache(plans: Iterable[CompiledPlan], names: Names, data: Part, manifes
     first = saved[0].signature if saved else Signature(0, [], [])
     inputs = [Port(name, x.array.type.name) for name, x in zip(names.inputs, first.parameters)]
     outputs = [Port(name, x.array.type.name) for name, x in zip(names.outputs, first.results)]
-    index = write_record(SavedIndex(inputs, outputs, names.example_sizes, saved)).tobytes()
+    index = write_record(SavedIndex(inputs, outputs, names.example_sizes, saved))
     checksums = zlib.crc32(index), data.checksum, manifest.checksum
     end = index + _TRAILER.pack(len(index), *checksums, reader().build_key().encode())
     cache.add(bytes(-len(end) % ALIGNMENT) + end)

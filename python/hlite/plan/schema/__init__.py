@@ -7,11 +7,11 @@ annotation says how it is written:
     int, bool, an IntEnum    one word
     str                      its position in the table of names
     DType                    its position in `TYPES`
-    View                     see `PlanWriter.view`
+    View                     see `view` in cpp/compiler/plan_writer.cpp
     Sequence[X]              the length, then each X
     X | None                 0, or else 1 and the X
     A | B                    which of those records it is, then that record
-    Annotated[X, "method"]   by that method of `PlanWriter` and of `PlanReader`
+    Annotated[X, "method"]   by that method of `PlanReader`
 """
 
 from collections.abc import Callable, Sequence
@@ -39,6 +39,7 @@ VERSION = 1
 _NATIVE_NAMES = "pred s8 s16 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128"
 NATIVE_TYPES = tuple(DTYPES[name] for name in _NATIVE_NAMES.split())
 TYPES = (*NATIVE_TYPES, *(x for x in DTYPES.values() if x.bits and x not in NATIVE_TYPES))
+TYPE_CODES = {dtype: code for code, dtype in enumerate(TYPES)}
 
 
 class NamedFunction(NamedTuple):
@@ -84,6 +85,8 @@ def classify(annotation: Any) -> tuple[str, Any]:
 @dataclass_transform()
 class Record:
     """Takes its fields by position. A dataclass would cost every import of hlite milliseconds."""
+
+    __slots__ = ("fields",)
 
     layout: ClassVar[dict[str, Any]]
     fields: tuple[Any, ...]

@@ -7,9 +7,8 @@ from hlite.text.bytecode import attributes, types
 from hlite.text.bytecode.configurations import spell_configuration
 from hlite.text.bytecode.container import Container, Entry
 from hlite.text.bytecode.stream import Stream, damaged
-from hlite.text.stablehlo.attributes import read_attribute
 from hlite.text.stablehlo.scanner import Scanner, quote
-from hlite.text.stablehlo.types import ForeignType, FunctionType, Type, read_type
+from hlite.text.stablehlo.types import ForeignType, FunctionType, Type
 
 _LONGEST_NAME = 1000
 _LEAST_TEXT, _TEXT_PER_BYTE = 1 << 20, 32
@@ -29,7 +28,7 @@ class Entries:
             self._attributes[index] = (
                 attributes.read_attribute(*self.open_attribute(index), self)
                 if entry.is_encoded
-                else read_attribute(_text_of(entry))
+                else _text_of(entry).attribute()
             )
         return self._attributes[index]
 
@@ -46,7 +45,7 @@ class Entries:
                 self._types[index] = types.read_type(*self.open_type(index), self)
             else:
                 self.has_quantized_types |= entry.dialect == "quant"
-                self._types[index] = read_type(_text_of(entry))
+                self._types[index] = _text_of(entry).type()
         return self._types[index]
 
     def value_type(self, index: int) -> Type:

@@ -9,8 +9,7 @@ import numpy as np
 
 from hlite.ir import F32, PRED, DType, Shape
 from hlite.support.errors import ParseError, UnsupportedError
-from hlite.text.stablehlo.scanner import Scanner
-from hlite.text.stablehlo.types import read_type
+from hlite.text.stablehlo.scanner import Scanner, unexpected
 
 _HEX_CHUNK = 1 << 20  # Digits decoded at once, so that a large constant's text is never copied.
 _PUNCTUATION = str.maketrans("[](),", "     ")
@@ -55,7 +54,7 @@ def read_dense(scanner: Scanner) -> Dense:
         scanner.position = start
         text = re.sub(r"//.*", "", scanner.bracketed())[1:-1]
     else:
-        scanner.move_to(end + 1)
+        scanner.position = end + 1
     shape = _read_shape(scanner)
     after, scanner.position = scanner.position, start
     dense = from_list(text.strip(), shape)
@@ -73,18 +72,18 @@ def read_resource(scanner: Scanner) -> Resource:
 
 def _read_shape(scanner: Scanner) -> Shape:
     scanner.expect(":")
-    shape = read_type(scanner)
+    shape = scanner.type()
     if not shape.dtype.bits or not isinstance(shape, Shape):
         raise ParseError(f"a constant needs a tensor type of known size, not {shape}")
     return shape.static
 
 
-def read_hex(scanner: Scanner, *, header_bytes: int = 0) -> np.ndarray:
+def read_hex(scanner: Scanner, header_bytes: int = 0) -> np.ndarray:
     """The bytes of a string `"0x..."`, less those of its header."""
     text, start = scanner.text, scanner.position + len('"0x') + 2 * header_bytes
     end = text.find('"', scanner.position + 1)
     if not scanner.sees('"0x') or end < start:
-        raise scanner.expected('a whole hexadecimal string "0x..."')
+        raise unexpected(text, scanner.position, 'a whole hexadecimal string "0x..."')
     data = np.empty((end - start) // 2, np.uint8)
     try:
         for first in range(start, end, _HEX_CHUNK):
@@ -93,7 +92,7 @@ def read_hex(scanner: Scanner, *, header_bytes: int = 0) -> np.ndarray:
             data[offset : offset + len(chunk)] = np.frombuffer(chunk, np.uint8)
     except ValueError:
         raise ParseError("this string does not consist of pairs of hexadecimal digits") from None
-    scanner.move_to(end + 1)
+    scanner.position = end + 1
     return data
 
 

@@ -14,9 +14,9 @@ from hlite.ir.open_module import OpenModule, Template
 from hlite.ir.symbolic import UNNAMED, SymbolicShape
 from hlite.support.errors import Error, LimitError, ParseError
 from hlite.text.scanner import Scanner
+from hlite.text.stablehlo import scanner as mlir
 from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.converter import Converter
-from hlite.text.stablehlo.lines import LineParser
 from hlite.text.stablehlo.locations import Locations
 from hlite.text.stablehlo.symbols import Symbols, choose_entry, read_symbols
 from hlite.text.stablehlo.syntax import Argument, Operation, type_of
@@ -25,8 +25,8 @@ from hlite.text.stablehlo.types import FunctionType, Type, are_shapes
 # With symbolic shapes, `jax.export` wraps the function, and only the inner one keeps the names.
 _WRAPPED_MAIN = "_wrapped_jax_export_main"
 # Its text names the symbolic sizes only in the messages of the assertions that check them.
-_SPECIFICATION = re.compile(r"\.shape = \(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)")
-_SIZE = re.compile(r"(?:[^(),]|\((?:[^()]|\([^()]*+\))*+\))++")
+_SPECIFICATION = r"\.shape = \(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)"
+_SIZE = r"(?:[^(),]|\((?:[^()]|\([^()]*+\))*+\))++"
 
 
 class Syntax(NamedTuple):
@@ -46,20 +46,20 @@ class Syntax(NamedTuple):
 
 
 def read_syntax(text: str, filename: str) -> Syntax:
-    parser, source = LineParser(text), Scanner(text, filename)
+    scanner, source = mlir.Scanner(text), Scanner(text, filename)
     try:
-        operations: Sequence[Operation] = parser.file()
+        operations, locations, resources = scanner.file()
         if "!quant." in text:
             from hlite.text.stablehlo.quantized import with_storage_types
 
             operations = with_storage_types(operations)
     except Error as error:
-        raise source.place(error, parser.position) from None
+        raise source.place(error, scanner.position) from None
     except RecursionError:
         too_deep = LimitError("regions, types or attributes nest too deeply")
-        raise source.place(too_deep, parser.position) from None
+        raise source.place(too_deep, scanner.position) from None
     is_sharded = "sdy.mesh" in text or 'mhlo.sharding = "{devices=' in text
-    return Syntax(operations, parser.resources, Locations(parser.locations), source, is_sharded)
+    return Syntax(operations, resources, Locations(locations), source, is_sharded)
 
 
 class EntryFunction:
@@ -185,8 +185,8 @@ class EntryFunction:
         messages = (each.form.attributes.get("error_message") for each in operations)
         message = next((each for each in messages if isinstance(each, str)), "")
         listed = [
-            [size.strip() for size in _SIZE.findall(shape)]
-            for shape in _SPECIFICATION.findall(message)
+            [size.strip() for size in re.findall(_SIZE, shape)]
+            for shape in re.findall(_SPECIFICATION, message)
         ]
         opened = [index for index, each in enumerate(declared) if not isinstance(each, Shape)]
         known = dict(zip(opened, listed)) if len(listed) == len(opened) else {}

@@ -31,6 +31,7 @@ def full_name(name: str) -> str:
     return f"{'chlo' if own in _MHLO_IN_CHLO else 'stablehlo'}.{own}"
 
 
+@lru_cache(maxsize=1024)
 def is_foreign(name: str) -> bool:
     dialect, dot, _ = name.partition(".")
     return bool(dot) and dialect not in ("stablehlo", "chlo", "func")

@@ -7,18 +7,18 @@ from typing import Any
 from hlite.ir.sharding import Digit, Sharding
 from hlite.support import limits
 from hlite.support.errors import LimitError, ParseError, UnsupportedError
-from hlite.text.stablehlo.attributes import Mesh, read_mesh
-from hlite.text.stablehlo.scanner import Scanner, token
+from hlite.text.stablehlo.attributes import Mesh
+from hlite.text.stablehlo.dialect_attributes import read_mesh
+from hlite.text.stablehlo.scanner import Scanner, match
 
-_PRIORITY = token(r"p\d+")
-_PREFIX = token(r"#sdy\.sharding\b")
+_PRIORITY = r"p\d+"
 
 
 def read_sharding(
     scanner: Scanner, meshes: Mapping[str, Any], counted: Container[str] | None = None
 ) -> Sharding:
     """With `counted`, the mesh's other axes cut nothing."""
-    scanner.match(_PREFIX)
+    scanner.accept("#sdy.sharding")
     scanner.expect("<")
     mesh = _read_mesh_or_name(scanner, meshes)
 
@@ -31,7 +31,7 @@ def read_sharding(
 
     def digits() -> list[Digit]:
         found = list(filter(None, scanner.items("{", digit)))
-        scanner.match(_PRIORITY)
+        match(scanner, _PRIORITY)
         return found
 
     scanner.expect(",")

@@ -9,7 +9,6 @@ from hlite.ir import C64, C128, DTYPES, PRED, S64, DType, Shape
 from hlite.ir.types import TOKEN, TUPLE
 from hlite.support.errors import ParseError, ShapeError, UnsupportedError
 from hlite.text.stablehlo.quantization import UNIFORM, Quantization, read_quantization
-from hlite.text.stablehlo.scanner import SPACE, Scanner, token
 
 
 class OpenType(NamedTuple):
@@ -61,17 +60,10 @@ class FunctionType(NamedTuple):
     results: Sequence[Type]
 
 
-SCALAR_TYPE = r"(?:[su]?i\d++|index|[bt]?f\d\w*+)\b"
+TOKEN_TYPE, FUTURE_TYPE = Shape(TOKEN), OpenType(TUPLE, None)
 
 _SPELLINGS = {"i1": PRED, "index": S64, "complex<f32>": C64, "complex<f64>": C128}
-PLAIN_TENSOR = r"tensor<((?:(?:\d{1,30}+|\?)x)*+)(complex<\w++>|[a-z]\w++)>"
-_PLAIN_TENSOR = token(PLAIN_TENSOR)
-_SIZE = token(rf"(\d{{1,30}}|[?*]){SPACE}x")
-_NAME = token(rf"{SCALAR_TYPE}|(?:complex|none|vector)\b|!\w++\.[\w$.]++")
-_KEYWORD = token(r"(?:tensor|memref|tuple)\b|!(?:stablehlo|mhlo)\.(?:token|future)\b")
-_ENCODING = token(r"#(?:stablehlo|mhlo)\.(?:bounds|type_extensions)\b")
 _ONLY_SHAPE = frozenset([Shape])
-_BOUND = token(r"\d{1,30}+|\?")
 
 
 def are_shapes(types: Sequence[Type]) -> bool:
@@ -104,7 +96,8 @@ def _fits(shape: Shape, declared: Type) -> bool:
 
 @lru_cache(maxsize=256)
 def element_type(spelling: str) -> DType | None:
-    name = re.sub(r"^s?i", "s", spelling).replace("ui", "u").lower()
+    name = f"s{spelling}" if spelling.startswith("i") else spelling
+    name = name.replace("si", "s").replace("ui", "u").lower()
     dtype = _SPELLINGS.get(spelling) or DTYPES.get(name)
     return dtype if dtype and dtype.bits else None
 
@@ -150,106 +143,9 @@ def _quantized(sizes: str, element: str, bounds: tuple[str, ...]) -> QuantizedTy
     return QuantizedType(storage, read_quantization(found, storage.dtype, expressed))
 
 
-def read_type(scanner: Scanner) -> Type:
-    if found := _PLAIN_TENSOR.match(scanner.text, scanner.position):
-        plain = tensor_type(found[2], found[3])
-        scanner.position = found.end()
-        return plain
-    if scanner.sees("!") and (alias := scanner.alias()):
-        is_function = isinstance(alias.value, FunctionType)
-        return ForeignType(scanner.text[alias.start : alias.end]) if is_function else alias.value
-    keyword = scanner.match(_KEYWORD)
-    match keyword and keyword[1].rpartition(".")[2]:
-        case "tensor" | "memref":  # A buffer is used once, so it is a value like any other.
-            return _read_tensor(scanner)
-        case "tuple":
-            return tuple_type(scanner.items("<", lambda: read_type(scanner)))
-        case "token":
-            return Shape(TOKEN)
-        case "future":
-            scanner.bracketed()
-            return OpenType(TUPLE, None)
-    if scanner.sees("("):
-        start = scanner.position
-        read_function_type(scanner)
-        return ForeignType(scanner.text[start : scanner.position].strip())
-    name = scanner.take(_NAME, "a type such as tensor<2x3xf32>")
-    if name == "complex":
-        scanner.expect("<")
-        name = f"complex<{read_type(scanner)}>"
-        scanner.expect(">")
-    elif scanner.sees("<"):
-        name += scanner.bracketed()
-    return ForeignType(name)
-
-
 def tuple_type(elements: list[Type]) -> Type:
     elements = [each.storage if isinstance(each, QuantizedType) else each for each in elements]
     shapes = [element for element in elements if isinstance(element, Shape)]
     if len(shapes) == len(elements):
         return Shape.tuple_of(shapes)
     return next((each for each in elements if isinstance(each, ForeignType)), OpenType(TUPLE, None))
-
-
-def _read_tensor(scanner: Scanner) -> Type:
-    start, sizes = scanner.position, []
-    scanner.expect("<")
-    while size := scanner.match(_SIZE):
-        sizes.append(f"{size[2]}x")
-    element = read_type(scanner)
-    if not isinstance(element, ForeignType):
-        raise ParseError(f"{element} cannot be the type of a tensor's elements")
-    bounds = _read_bounds(scanner) if scanner.accept(",") else ()
-    if bounds is None:
-        scanner.position = start
-        return ForeignType(f"tensor{scanner.bracketed()}")
-    scanner.expect(">")
-    return tensor_type("".join(sizes), element.spelling, bounds)
-
-
-def _read_bounds(scanner: Scanner) -> tuple[str, ...] | None:
-    """The bound or "?" of each axis, from a tensor's encoding. None for any other encoding."""
-    if alias := scanner.alias():
-        after, scanner.position = scanner.position, alias.start
-        bounds = _read_bounds(scanner)
-        scanner.position = after
-        return bounds
-    if scanner.sees(">") or scanner.match(_BOUND):  # No encoding, or a buffer's memory space.
-        return ()
-    if not scanner.match(_ENCODING):
-        return None
-
-    def bound() -> str:
-        return scanner.take(_BOUND, "a number or '?'")
-
-    scanner.expect("<")
-    if not scanner.accept("bounds"):
-        return tuple(scanner.items_until(">", bound))
-    scanner.expect("=")
-    bounds = tuple(scanner.items("[", bound))
-    scanner.expect(">")
-    return bounds
-
-
-def read_types(scanner: Scanner) -> list[Type]:
-    """One type, or a list of them in parentheses."""
-    if scanner.sees("("):
-        return scanner.items("(", lambda: read_type(scanner))
-    return [read_type(scanner)]
-
-
-def sees_function_type(scanner: Scanner) -> bool:
-    if not scanner.sees("!"):
-        return scanner.sees("(")
-    start, alias = scanner.position, scanner.alias()
-    scanner.position = start
-    return alias is not None and isinstance(alias.value, FunctionType)
-
-
-def read_function_type(scanner: Scanner) -> FunctionType:
-    """`(operands) -> results`."""
-    if sees_function_type(scanner) and (alias := scanner.alias()):
-        return alias.value
-    operands = scanner.items("(", lambda: read_type(scanner))
-    scanner.expect("->")
-    return FunctionType(operands, read_types(scanner))

@@ -7,7 +7,7 @@ from hlite.ir import S32, Computation, Instruction, Layout, Shape, ops
 from hlite.ir.layout import checked_layout
 from hlite.support.errors import ParseError, ShapeError
 from hlite.text.shapes import format_shape
-from hlite.text.stablehlo.attributes import Attributes, read_dictionary
+from hlite.text.stablehlo.attributes import Attributes
 from hlite.text.stablehlo.ops.control import packed
 from hlite.text.stablehlo.ops.reduction import window
 from hlite.text.stablehlo.ops.registry import rule
@@ -111,7 +111,7 @@ def _approximate_top_k(site: Site) -> Results:
     """Exact. Operands are N arrays and N initial values, then k if it is symbolic."""
     operands, results = _split_result_shapes(site)
     arrays, comparator = operands[: len(operands) // 2], _callee(site)
-    axis = read_dictionary(Scanner(_config_text(site))).integer("reduction_dim")
+    axis = Scanner(_config_text(site)).dictionary("{").integer("reduction_dim")
     if not arrays or len(arrays) != len(results) or not 0 <= axis < results[0].rank:
         raise ShapeError("ApproxTopK needs a result for each array, with the axis reduction_dim")
     dims = results[0].dims

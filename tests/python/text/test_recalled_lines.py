@@ -1,4 +1,4 @@
-"""The shortcuts for text as MLIR prints it must read just what the parser does."""
+"""A line whose form is recalled must read just as one that is parsed."""
 
 import jax
 import jax.numpy as jnp
@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import hlite
-from hlite.text.stablehlo import module as reading
-from hlite.text.stablehlo.parser import Parser
 
 
 def _model(x, indices):
@@ -26,12 +24,27 @@ def _facts(module):
 
 
 @pytest.mark.parametrize("debug_info", [False, True])
-def test_lines_of_other_sizes_and_types_are_recalled_rightly(monkeypatch, debug_info):
+def test_lines_of_other_sizes_and_types_are_recalled_rightly(debug_info):
     hlite.parse(_text(4, np.float16))
     text = _text(7, debug_info=debug_info)
-    with_shortcuts = _facts(hlite.parse(text))
-    monkeypatch.setattr(reading, "LineParser", Parser)
-    assert with_shortcuts == _facts(hlite.parse(text))
+    parsed = _facts(hlite.parse(text.replace("\n", "\n// No line before a comment is recalled.\n")))
+    assert _facts(hlite.parse(text)) == parsed
+    assert _facts(hlite.parse(text)) == parsed
+
+
+def test_lines_that_differ_only_outside_ascii_are_told_apart():
+    for target in "é", "è", "名":
+        text = f"""func.func @main() -> tensor<i32> {{
+  %0 = stablehlo.custom_call @"{target}"() : () -> tensor<i32>
+  return %0 : tensor<i32>
+}}"""
+        assert hlite.parse(text).entry.root.op.target == target
+
+
+def test_a_recalled_line_may_not_define_a_numbered_result():
+    hlite.parse(_broadcast("[0]"))
+    with pytest.raises(hlite.ParseError, match=r"<text>:2:3: expected a result's name"):
+        hlite.parse(_broadcast("[0]").replace("%y =", "%y#1 ="))
 
 
 def _broadcast(dims, operand="2"):
