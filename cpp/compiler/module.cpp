@@ -3,7 +3,10 @@
 
 PYBIND11_MODULE(compiler, module) {
   using namespace hlite::compiler;
+  bind_shapes(module);
+  bind_walks(module);
   bind_mlir(module);
+  bind_mlir_values(module);
   bind_views(module);
   bind_strips(module);
   bind_plan_writer(module);

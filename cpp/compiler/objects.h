@@ -148,15 +148,46 @@ inline void append(py::handle list, py::handle item) {
   if (PyList_Append(list.ptr(), item.ptr()) < 0) throw py::error_already_set();
 }
 
-// Null if the dictionary lacks the key. Neither this nor `put` is for keys that hash in Python.
+// Runs a function of the C API that may hash in Python, and gives -1 for an error.
+template <class Function, class... Arguments>
+int hashing(Function function, const Arguments&... arguments) {
+  int status = 0;
+  sleeping_at_exit([&] { status = function(py::handle(arguments).ptr()...); });
+  if (status < 0) throw py::error_already_set();
+  return status;
+}
+
+// Null if the dictionary lacks the key.
 inline py::handle find(py::handle dictionary, py::handle key) {
-  PyObject* found = PyDict_GetItemWithError(dictionary.ptr(), key.ptr());
+  PyObject* found = nullptr;
+  sleeping_at_exit([&] { found = PyDict_GetItemWithError(dictionary.ptr(), key.ptr()); });
   if (!found && PyErr_Occurred()) throw py::error_already_set();
   return found;
 }
 
 inline void put(py::handle dictionary, py::handle key, py::handle value) {
-  if (PyDict_SetItem(dictionary.ptr(), key.ptr(), value.ptr()) < 0) throw py::error_already_set();
+  hashing(PyDict_SetItem, dictionary, key, value);
+}
+
+inline bool contains(py::handle set, py::handle item) { return hashing(PySet_Contains, set, item); }
+
+// Says whether the set lacked the item.
+inline bool add_new(py::handle set, py::handle item) {
+  const ssize_t before = PySet_Size(set.ptr());
+  hashing(PySet_Add, set, item);
+  return PySet_Size(set.ptr()) > before;
+}
+
+inline py::object iterator_of(py::handle iterable) {
+  return running_python(PyObject_GetIter, iterable.ptr());
+}
+
+// Null at the end.
+inline py::object next_of(py::handle iterator) {
+  PyObject* item = nullptr;
+  sleeping_at_exit([&] { item = PyIter_Next(iterator.ptr()); });
+  if (!item && PyErr_Occurred()) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(item);
 }
 
 inline bool is_true(py::handle object) {

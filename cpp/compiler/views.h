@@ -1,21 +1,18 @@
 // The buffers and views of hlite.lower.views, and the records of hlite.plan.schema.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
-#include "compiler/objects.h"
+#include "compiler/ir.h"
 
 namespace hlite::compiler {
 
 struct BufferClass {
   py::handle type = imported("hlite.lower.views", "Buffer");
+  py::handle View = imported("hlite.lower.views", "View");
   Slot shared{type, "_shared"}, size{type, "size"}, arena_offset{type, "arena_offset"};
   Slot argument{type, "argument"}, constant{type, "constant"}, result{type, "result"};
-};
-
-struct DTypeClass {
-  py::handle type = imported("hlite.ir.types", "DType");
-  Slot itemsize{type, "itemsize"}, name{type, "name"};
 };
 
 struct RecordClass {
@@ -39,8 +36,11 @@ struct ViewFields {
 // The buffer whose memory this one shares, possibly itself.
 py::handle home_of(py::handle buffer);
 
-inline int64_t itemsize_of(py::handle dtype) {
-  return integer_of(once<DTypeClass>().itemsize(dtype));
+// All of a new buffer, in C order.
+py::object new_view(py::handle dtype, py::handle dims);
+
+inline int64_t product_of(std::span<const int64_t> sizes) {
+  return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }
 
 inline std::vector<int64_t> integers_of(py::handle iterable) {

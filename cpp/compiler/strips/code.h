@@ -12,9 +12,20 @@ namespace hlite::compiler::strips {
 
 using plan::Action, plan::Level, plan::Part;
 
-// The fields of a `hlite.cpu.fusion.strips.Strips`.
+// A `Fusion` step with its `FusedBody`.
+struct Fusion {
+  std::array<int64_t, 3> geometry;
+  Items nodes, given_inputs;
+  Items inputs, outputs;  // Collapsed.
+  Items dtypes, statements, results;
+  py::object constants, folded_values;
+};
+
+// A strip has at most `folded` and `full` elements of each level. It never crosses a multiple of
+// `period` full elements, and within a period it starts at a multiple of `full`.
 struct Sizes {
   bool has_long_folds;
+  std::array<int64_t, 2> of_step;  // The first fields of a `LongFolds`, or else of a `Strips`.
   int64_t folded, full, period;
 };
 
@@ -87,10 +98,11 @@ class Code {
   std::map<std::pair<Value*, Level>, Value*> repeats_;
 };
 
-// Picks an instruction for each statement of a `FusedBody`. An operand of a lower level than its
-// user stands for a repeated scalar, until `fit_loops`. The last two are the collapsed views.
-void select_instructions(Code& code, py::handle fused, py::handle given_inputs, py::handle inputs,
-                         py::handle outputs);
+Sizes choose_strips(const Fusion& fusion);
+
+// Picks an instruction for each statement. An operand of a lower level than its user stands for a
+// repeated scalar, until `fit_loops`.
+void select_instructions(Code& code, const Fusion& fusion);
 
 // Fits the code to the `loop_names` that the core has: for pairs, and for scalar operands. Also
 // drops the instructions that are left with no use.

@@ -1,12 +1,15 @@
 // A fusion's body as the record of a strip program.
 #include "compiler/module.h"
 #include "compiler/strips/code.h"
+#include "kernels/fusion/fold_order.h"
 
 namespace hlite::compiler {
 namespace strips {
 namespace {
 
 struct RecordClasses {
+  py::handle Strips = imported("hlite.plan.schema.fusion", "Strips");
+  py::handle LongFolds = imported("hlite.plan.schema.fusion", "LongFolds");
   py::handle StripCode = imported("hlite.plan.schema.fusion", "StripCode");
   py::handle StripValue = imported("hlite.plan.schema.fusion", "StripValue");
   py::handle StripOutput = imported("hlite.plan.schema.fusion", "StripOutput");
@@ -44,20 +47,39 @@ py::object record_of(const Code& code, py::handle geometry, int64_t register_byt
                     word(register_bytes), names, inputs, values, outputs, assemblies);
 }
 
-py::object strip_code(py::handle fusion, py::handle fused, py::handle sizes, py::handle inputs,
-                      py::handle outputs, py::handle loop_names) {
-  Code code({is_true(field(sizes, 0)), integer_of(field(sizes, 2)), integer_of(field(sizes, 3)),
-             integer_of(field(sizes, 4))});
-  if (code.sizes.period < 1) throw py::value_error("a fusion has no elements");
-  select_instructions(code, fused, attribute(fusion, "inputs"_name), inputs, outputs);
+py::object strip_step(py::handle step, py::handle fused, py::handle inputs, py::handle outputs,
+                      py::handle loop_names) {
+  const py::object geometry = attribute(step, "geometry"_name);
+  const py::handle body = field(fused, 0);
+  const auto size = [&](ssize_t axis) { return integer_of(field(geometry, axis)); };
+  const Fusion fusion{.geometry = {size(0), size(1), size(2)},
+                      .nodes = Items(attribute(step, "nodes"_name)),
+                      .given_inputs = Items(attribute(step, "inputs"_name)),
+                      .inputs = Items(inputs),
+                      .outputs = Items(outputs),
+                      .dtypes = Items(attribute(body, "dtypes"_name)),
+                      .statements = Items(attribute(body, "statements"_name)),
+                      .results = Items(field(fused, 1)),
+                      .constants = attribute(body, "constants"_name),
+                      .folded_values = share(field(fused, 2))};
+  if (product_of(fusion.geometry) < 1) throw py::value_error("a fusion has no elements");
+  Code code(choose_strips(fusion));
+  select_instructions(code, fusion);
   fit_loops(code, loop_names);
   const int64_t register_bytes = place_values(code);
-  return record_of(code, attribute(fusion, "geometry"_name), register_bytes);
+  const auto& classes = once<RecordClasses>();
+  return new_record(code.sizes.has_long_folds ? classes.LongFolds : classes.Strips,
+                    word(code.sizes.of_step[0]), word(code.sizes.of_step[1]),
+                    record_of(code, geometry, register_bytes));
 }
 
 }  // namespace
 }  // namespace strips
 
-void bind_strips(py::module_& module) { define<strips::strip_code>(module, "strip_code"); }
+void bind_strips(py::module_& module) {
+  define<strips::strip_step>(module, "strip_step");
+  module.attr("FOLD_PIECE_BYTES") = kFoldPieceBytes;
+  module.attr("FOLD_ROW_GROUP") = kFoldRowGroup;
+}
 
 }  // namespace hlite::compiler

@@ -49,9 +49,7 @@ class LoopFitter {
     return name;
   }
 
-  bool exists(const std::string& name) const {
-    return PySet_Contains(loop_names_.ptr(), text_of(name).ptr()) == 1;
-  }
+  bool exists(const std::string& name) const { return contains(loop_names_, text_of(name)); }
 
   bool is_commutative(const Value& loop) const {
     return loop.primitive && is_true(slots_.is_commutative(loop.primitive));

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "compiler/strips/code.h"
 
 namespace hlite::compiler::strips {
@@ -34,7 +32,7 @@ Value load(py::handle view, Part part, Level level, const Sizes& sizes) {
     if (strides.back() == 0 && dims.back() % sizes.period == 0) {
       return point(Part::body, width, share(view));
     }
-    const int64_t cycle = std::reduce(dims.begin() + 1, dims.end(), int64_t{1}, std::multiplies());
+    const int64_t cycle = product_of(std::span(dims).subspan(1));
     if (strides[0] == 0 && cycle > 0 && sizes.full % cycle == 0 && sizes.period % cycle == 0) {
       part = Part::prologue;
     }
@@ -62,24 +60,22 @@ void lower_if_single(const Code& code, Value& loop) {
 
 }  // namespace
 
-void select_instructions(Code& code, py::handle fused, py::handle given_inputs, py::handle inputs,
-                         py::handle outputs) {
+void select_instructions(Code& code, const Fusion& fusion) {
   const auto& classes = once<StatementClasses>();
   const auto& primitives = once<PrimitiveClass>();
-  const py::handle body = field(fused, 0), folded = field(fused, 2);
-  const Items dtypes(attribute(body, "dtypes"_name)), collapsed(inputs), given(given_inputs);
+  const Items& dtypes = fusion.dtypes;
   const auto level_of = [&](py::handle value) {
-    return PySet_Contains(folded.ptr(), value.ptr()) == 1 ? Level::folded : Level::full;
+    return contains(fusion.folded_values, value) ? Level::folded : Level::full;
   };
   std::vector<Value*> chosen(dtypes.size());
   std::vector<py::handle> loaded(dtypes.size());
 
-  for (const auto& [number, bits] : py::dict(attribute(body, "constants"_name))) {
+  for (const auto& [number, bits] : py::dict(fusion.constants)) {
     const py::handle dtype = dtypes[integer_of(number)];
     chosen[integer_of(number)] = code.add(
         point(Part::prologue, itemsize_of(dtype), call(classes.constant_view, bits, dtype)));
   }
-  for (const py::handle statement : Items(attribute(body, "statements"_name))) {
+  for (const py::handle statement : fusion.statements) {
     const py::handle op = field(statement, 0), number = field(field(statement, 1), 0);
     const int64_t result = integer_of(number);
     const std::vector<int64_t> sources = integers_of(field(statement, 2));
@@ -96,8 +92,8 @@ void select_instructions(Code& code, py::handle fused, py::handle given_inputs, 
       lower_if_single(code, value);
     } else if (has_type(op, classes.Load)) {
       const int64_t position = integer_of(field(op, 0));
-      loaded[result] = given[position];
-      value = load(collapsed[position], value.part, level, code.sizes);
+      loaded[result] = fusion.given_inputs[position];
+      value = load(fusion.inputs[position], value.part, level, code.sizes);
     } else if (has_type(op, classes.Total)) {
       operands.at(0) = code.at_level(operands[0], Level::full);
       value = {Action::fold, Part::body, Level::folded, value.width, std::move(operands)};
@@ -122,11 +118,10 @@ void select_instructions(Code& code, py::handle fused, py::handle given_inputs, 
     }
     chosen[result] = code.add(std::move(value));
   }
-  const Items targets(outputs);
-  for (const py::handle result : Items(field(fused, 1))) {
+  for (const py::handle result : fusion.results) {
     Value* value = in_own_register(code, chosen.at(integer_of(result)), level_of(result));
     value->is_output = true;
-    code.outputs.push_back({value, share(targets[code.outputs.size()])});
+    code.outputs.push_back({value, share(fusion.outputs[code.outputs.size()])});
   }
 }
 

@@ -6,18 +6,14 @@ around it directly; its op lists those as its last operands, so that uses can be
 level. `origin` links every instruction to the one in the module that it stands for.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import chain
-from operator import attrgetter
 from typing import Any, ClassVar
 
 from hlite.ir import Instruction, Op, Shape, ops
+from hlite.support.compiler import count_uses as count_uses
 
-_OPERANDS = attrgetter("operands")
 
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Region:
     """Instructions in an order in which they can run. Parameters are not among them."""
 
@@ -101,11 +97,3 @@ def every_region(top: Region) -> list[Region]:
             if each.shape.is_tuple:
                 regions += nested_regions(each.op)
     return regions
-
-
-def count_uses(region: Region) -> dict[Instruction, int]:
-    """By the region's instructions, and as its results. Any other value gives zero."""
-    uses: dict[Instruction, int] = defaultdict(int)
-    for value in chain(region.results, *map(_OPERANDS, region.instructions)):
-        uses[value] += 1
-    return uses

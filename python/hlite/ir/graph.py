@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hlite.ir.calling import Calling
 from hlite.ir.layout import Layout
@@ -13,36 +13,13 @@ from hlite.ir.metadata import Metadata, Source
 from hlite.ir.names import ParameterNames
 from hlite.ir.shape import Shape
 from hlite.support import limits
+from hlite.support.compiler import post_order as post_order
 from hlite.support.errors import ArgumentError, LimitError
 from hlite.support.terminal import printable_line
 
 if TYPE_CHECKING:
     from hlite.ir.ops.base import Op
     from hlite.ir.symbolic import SymbolicShape
-
-_Node = TypeVar("_Node")
-
-
-def post_order(roots: Iterable[_Node], inputs: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
-    """Every node that `roots` reach in an acyclic graph, each after its inputs."""
-    order: list[_Node] = []
-    seen: set[_Node] = set()
-    path: list[tuple[_Node, Iterator[_Node]]] = []
-    pending = iter(roots)
-    while True:
-        for node in pending:
-            if node not in seen:
-                seen.add(node)
-                if following := inputs(node):
-                    path.append((node, pending))
-                    pending = iter(following)
-                    break
-                order.append(node)
-        else:
-            if not path:
-                return order
-            node, pending = path.pop()
-            order.append(node)
 
 
 class Instruction:

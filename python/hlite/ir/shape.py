@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import threading
 import weakref
 from collections.abc import Iterable
 
 from hlite.ir.types import TUPLE, DType
 from hlite.support import limits
-from hlite.support.errors import LimitError, ShapeError
-
-_interned: dict[tuple, weakref.ref[Shape]] = {}
-_interning = threading.RLock()  # Reentrant: a collection may call `_forget` at any point.
+from hlite.support.compiler import intern_shape
+from hlite.support.errors import LimitError
 
 
 class Shape:
@@ -61,23 +57,21 @@ class Shape:
         dynamic: tuple[int, ...] = (),
         elements: tuple[Shape, ...] = (),
     ) -> Shape:
-        key = (dtype, tuple(dims), dynamic, elements)
-        reference = _interned.get(key)
-        return (reference and reference()) or _intern(key)
+        return intern_shape(dtype, dims, dynamic, elements)
 
     @staticmethod
     def tuple_of(elements: Iterable[Shape]) -> Shape:
-        return Shape(TUPLE, (), (), tuple(elements))
+        return intern_shape(TUPLE, (), (), tuple(elements))
 
     @property
     def static(self) -> Shape:
         return self._static or self
 
     def with_dims(self, dims: Iterable[int]) -> Shape:
-        return Shape(self.dtype, dims)
+        return intern_shape(self.dtype, dims, (), ())
 
     def with_dtype(self, dtype: DType) -> Shape:
-        return Shape(dtype, self.dims, self.dynamic)
+        return intern_shape(dtype, self.dims, self.dynamic, ())
 
     def leaves(self) -> list[Shape]:
         """Everything in this shape that is not a tuple, depth first."""
@@ -97,72 +91,30 @@ class Shape:
         return Shape, (self.dtype, self.dims, self.dynamic, self.elements)
 
 
-class _Entry(weakref.ref[Shape]):
+class InternedEntry(weakref.ref[Shape]):
+    """What the table in cpp/compiler/shapes.cpp holds."""
+
     __slots__ = ("key",)
-    key: tuple
 
 
-def _intern(key: tuple) -> Shape:
-    shape = _create(*key)
-    entry = _Entry(shape, _forget)
-    entry.key = key
-    with _interning:
-        if (earlier := _interned.setdefault(key, entry)) is not entry:
-            if winner := earlier():
-                return winner
-            _interned[key] = entry
-    return shape
-
-
-def _forget(entry: _Entry) -> None:
-    with _interning:
-        if _interned.get(entry.key) is entry:
-            del _interned[entry.key]
-
-
-def _create(
-    dtype: DType, dims: tuple[int, ...], dynamic: tuple[int, ...], elements: tuple[Shape, ...]
-) -> Shape:
-    shape = object.__new__(Shape)
-    shape.dtype, shape.dynamic, shape.elements = dtype, dynamic, elements
-    shape.dims = dims = tuple(map(int, dims))
-    shape.rank = len(dims)
-    shape.is_array, shape.is_tuple = dtype.bits > 0, dtype is TUPLE
-    shape.size = size = math.prod(dims)
-    shape.nbytes = size * dtype.itemsize
-    if dims:
-        _check_dims(dtype, dims, size)
-    if dynamic and any(dims[axis] > limits.MAX_DYNAMIC_SIZE for axis in dynamic):
+def describe_parts(shape: Shape) -> None:
+    """Completes a new tuple or dynamic shape, which starts with the facts of a static array."""
+    dims, elements = shape.dims, shape.elements
+    if any(dims[axis] > limits.MAX_DYNAMIC_SIZE for axis in shape.dynamic):
         raise LimitError(f"a dynamic axis has a bound past the limit of {limits.MAX_DYNAMIC_SIZE}")
-    if shape.is_tuple:
-        depth = leaf_count = parts = 0
-        shape.is_dynamic, shape._static = False, None
-        for element in elements:
-            depth = max(depth, element.depth)
-            leaf_count += element.leaf_count
-            parts += element._parts
-            shape.is_dynamic |= element.is_dynamic
-        shape.depth, shape.leaf_count, shape._parts = 1 + depth, leaf_count, parts or 1
-        _check_tuple(shape)
-        if shape.is_dynamic:
-            shape._static = Shape.tuple_of([element.static for element in elements])
-    else:
-        shape.depth, shape.leaf_count, shape.is_dynamic = 0, 1, bool(dynamic)
-        shape._parts = 1
-        shape._static = Shape(dtype, dims) if dynamic else None
-    return shape
-
-
-def _check_dims(dtype: DType, dims: tuple[int, ...], size: int) -> None:
-    if not dtype.bits:
-        raise ShapeError(f"a value of type {dtype} has no axes")
-    if len(dims) > limits.MAX_RANK:
-        raise LimitError(f"an array has {len(dims)} axes; the limit is {limits.MAX_RANK}")
-    if min(dims) < 0:
-        raise ShapeError(f"{dtype}{list(dims)} has an axis of negative size")
-    # The strides of an empty array must not overflow either.
-    if (size or math.prod(filter(None, dims))) > limits.MAX_ELEMENTS:
-        raise LimitError(f"{dtype}{list(dims)} is past the limit of {limits.MAX_ELEMENTS} elements")
+    if not shape.is_tuple:
+        shape.is_dynamic, shape._static = True, Shape(shape.dtype, dims)
+        return
+    depth = leaf_count = parts = 0
+    for element in elements:
+        depth = max(depth, element.depth)
+        leaf_count += element.leaf_count
+        parts += element._parts
+        shape.is_dynamic |= element.is_dynamic
+    shape.depth, shape.leaf_count, shape._parts = 1 + depth, leaf_count, parts or 1
+    _check_tuple(shape)
+    if shape.is_dynamic:
+        shape._static = Shape.tuple_of([element.static for element in elements])
 
 
 def _check_tuple(shape: Shape) -> None:

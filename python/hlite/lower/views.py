@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hlite.ir import DType, Op, ops
-from hlite.support.compiler import home_of
+from hlite.support.compiler import dense_strides as dense_strides
+from hlite.support.compiler import home_of, is_contiguous, is_whole
+from hlite.support.compiler import new_view as new_view
+from hlite.support.compiler import whole_view as whole_view
 
 _Numbers = tuple[int, ...]
 _MOST_REMEMBERED = 1024  # A program has few different shapes, and meets each many times.
@@ -69,14 +72,12 @@ class View(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        return _is_contiguous(self.dims, self.strides)
+        return is_contiguous(self.dims, self.strides)
 
     @property
     def is_whole(self) -> bool:
         """Whether this is all of the buffer, in order."""
-        buffer, dtype, dims, strides, offset, shift = self
-        fills = prod(dims) * dtype.itemsize == buffer.size
-        return fills and offset == 0 and shift is None and _is_contiguous(dims, strides)
+        return is_whole(self)
 
     def with_axes(self, dims: Iterable[int], strides: Iterable[int], skip: int = 0) -> "View":
         """Another view of the same buffer, which starts `skip` elements further on."""
@@ -132,16 +133,6 @@ class View(NamedTuple):
 
 
 @lru_cache(_MOST_REMEMBERED)
-def _is_contiguous(dims: _Numbers, strides: _Numbers) -> bool:
-    expected = 1
-    for dim, stride in zip(reversed(dims), reversed(strides)):
-        if stride != expected and dim != 1:
-            return 0 in dims
-        expected *= dim
-    return True
-
-
-@lru_cache(_MOST_REMEMBERED)
 def _collapsed(old_dims: _Numbers, old_strides: _Numbers) -> tuple[_Numbers, _Numbers]:
     dims: list[int] = []
     strides: list[int] = []
@@ -159,7 +150,7 @@ def _collapsed(old_dims: _Numbers, old_strides: _Numbers) -> tuple[_Numbers, _Nu
 
 @lru_cache(_MOST_REMEMBERED)
 def _reshaped(old_dims: _Numbers, old_strides: _Numbers, dims: _Numbers) -> _Numbers | None:
-    if _is_contiguous(old_dims, old_strides):
+    if is_contiguous(old_dims, old_strides):
         return dense_strides(dims)
     remaining = list(zip(*_collapsed(old_dims, old_strides)))
     strides = []
@@ -183,20 +174,3 @@ def rearranged(op: Op, view: View, dims: tuple[int, ...]) -> View | None:
     if isinstance(op, ops.Transpose):
         return view.transposed(op.permutation)
     return view.reversed(op.axes) if isinstance(op, ops.Reverse) else view.reshaped(dims)
-
-
-@lru_cache(_MOST_REMEMBERED)
-def dense_strides(dims: tuple[int, ...]) -> tuple[int, ...]:
-    strides = [1] * len(dims)
-    for axis in range(len(dims) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * dims[axis]
-    return tuple(strides)
-
-
-def whole_view(buffer: Buffer, dtype: DType, dims: tuple[int, ...]) -> View:
-    """All of `buffer`, in C order."""
-    return _new_tuple(View, (buffer, dtype, dims, dense_strides(dims), 0, None))
-
-
-def new_view(dtype: DType, dims: tuple[int, ...]) -> View:
-    return whole_view(Buffer(prod(dims) * dtype.itemsize), dtype, dims)

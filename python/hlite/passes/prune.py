@@ -5,29 +5,18 @@ from itertools import filterfalse
 from hlite.ir import Instruction, Shape
 from hlite.ir.flat import Loop, Region, Switch, nested_regions
 from hlite.ir.ops import GetTupleElement
+from hlite.support.compiler import needed_instructions
 
 
 def prune(top: Region) -> list[Instruction]:
     """Changes `top` in place, and returns every instruction that is left, at any depth."""
-    if (kept := _needed_without_control(top)) is not None:
+    if (kept := needed_instructions(top, nested_regions)) is not None:
         top.instructions = kept
         return kept[:]
     pruner = _Pruner()
     pruner.mark([*top.results, *pruner.survey(top)])
     pruner.sweep(top)
     return pruner.kept
-
-
-def _needed_without_control(region: Region) -> list[Instruction] | None:
-    """One backward sweep does it, unless a loop or a switch is met."""
-    live, kept = set(region.results), []
-    for each in reversed(region.instructions):
-        if each.shape.is_tuple and nested_regions(each.op):
-            return None
-        if each in live or each.op.has_side_effect:
-            live.update(each.operands)
-            kept.append(each)
-    return kept[::-1]
 
 
 class _Pruner:

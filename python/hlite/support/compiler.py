@@ -2,9 +2,8 @@
 
 from hlite.support.process import import_extension
 
-_module = import_extension("hlite._cpu.compiler")
-
-Scanner = _module.Scanner
-home_of = _module.home_of
-strip_code = _module.strip_code
-write_words = _module.write_words
+globals().update(
+    (name, value)
+    for name, value in vars(import_extension("hlite._cpu.compiler")).items()
+    if not name.startswith("_")
+)

@@ -1,16 +1,15 @@
-"""A fusion as a step of the plan. cpp/compiler/strips picks its instructions and registers."""
+"""A fusion as a step of the plan. cpp/compiler/strips picks its strips and instructions."""
 
 import numpy as np
 
 from hlite.cpu.fusion.shortcuts import SHORTCUTS, by_constant, with_folds_of_bytes
-from hlite.cpu.fusion.strips import choose_strips
 from hlite.ir import PRED, U8, DType
 from hlite.kernel.body import Total
 from hlite.kernel.fusions import translate_fusion
 from hlite.lower.steps import Fusion
 from hlite.lower.views import Buffer, View
 from hlite.plan.schema.fusion import LongFolds, Strips
-from hlite.support.compiler import strip_code
+from hlite.support.compiler import strip_step
 from hlite.support.core import loop_names
 
 
@@ -20,10 +19,7 @@ def encode_fusion(fusion: Fusion) -> Strips | LongFolds:
     if fusion.geometry.folded > 1:
         fusion = with_folds_of_bytes(fusion)
     fused = translate_fusion(fusion, SHORTCUTS, by_constant)
-    least_width = 4 if any(dtype.itemsize >= 4 for dtype in fused.body.dtypes) else 2
-    strips = choose_strips(fusion, inputs, outputs, least_width)
-    code = strip_code(fusion, fused, strips, inputs, outputs, loop_names())
-    return (LongFolds if strips.has_long_folds else Strips)(*strips.sizes, code)
+    return strip_step(fusion, fused, inputs, outputs, loop_names())
 
 
 def constant_view(bits: bytes, dtype: DType) -> View:

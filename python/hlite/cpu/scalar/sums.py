@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import chain
 
-from hlite.cpu.fusion.strips import FOLD_PIECE_BYTES, FOLD_ROW_GROUP
 from hlite.kernel.scalar.translator import Add
+from hlite.support.compiler import FOLD_PIECE_BYTES, FOLD_ROW_GROUP
 
 _LANES = 8
 _CHAINS = 4

@@ -8,6 +8,7 @@ import numpy as np
 
 from hlite.ir import Computation, Instruction, Metadata, Shape, ops
 from hlite.support import limits
+from hlite.support.compiler import bind_arguments, convert_operations
 from hlite.support.errors import Error, LimitError, ParseError, ShapeError
 from hlite.text.scanner import Scanner
 from hlite.text.stablehlo.locations import Locations
@@ -121,10 +122,11 @@ class Converter:
         if not region.operations or region.operations[-1].form.name not in _RETURNS:
             raise ParseError("a function or region must end with a return")
         scope = Scope(outer, self.static_values if self._is_symbolic else None)
-        self._bind_arguments(region, scope, shapes, sizes or {})
+        self._bind_arguments(region, scope, shapes, sizes)
         self._active.append(id(region))
         *body, last = region.operations
-        self._convert(body, scope)
+        operations = self._unrepeated(body, scope) if self._is_symbolic else body
+        convert_operations(scope, operations, self._decode_location, self._convert, self._source)
         self._active.pop()
         try:
             scope.results = results = list(map(scope.__getitem__, last.operands))
@@ -139,7 +141,7 @@ class Converter:
         region: Region,
         scope: Scope,
         shapes: Sequence[Shape] | None,
-        sizes: dict[int, np.ndarray],
+        sizes: dict[int, np.ndarray] | None,
     ) -> None:
         declared = list(map(type_of, region.arguments))
         if shapes is None:
@@ -147,60 +149,33 @@ class Converter:
                 raise ShapeError("the arguments of this op's region must have static shapes")
             shapes = declared
         check_types(shapes, declared, "argument")
-        for index, ((name, own, location), shape) in enumerate(zip(region.arguments, shapes)):
-            if not name:
-                raise ParseError(f"argument {index} needs a name, as in %x: tensor<f32>")
-            if name in scope:
-                raise ParseError(f"%{name} is defined twice")
-            label = name if name[0].isalpha() else f"parameter.{name}"
-            metadata = Metadata(location, self._decode_location) if location else None
-            value = scope.add_input(label, own if isinstance(own, Shape) else shape, metadata)
-            if index in sizes:
-                value = scope.add(ops.Constant.of(sizes[index]), (), shape, f"{label}.size")
-            scope[name] = value
+        scope.inputs = bind_arguments(scope, region.arguments, shapes, self._decode_location)
+        for index, size in sizes.items() if sizes else ():
+            constant, label = ops.Constant.of(size), f"{scope.inputs[index].name}.size"
+            scope[region.arguments[index].name] = scope.add(constant, (), shapes[index], label)
 
-    def _convert(self, operations: Sequence[Operation], scope: Scope) -> None:
-        """An operation that became a chain of ops is replayed where its form and shapes recur."""
-        chains, decode, append = self._chains, self._decode_location, scope.instructions.append
-        find = scope.__getitem__
-        try:
-            for operation in (
-                self._unrepeated(operations, scope) if self._is_symbolic else operations
-            ):
-                form = operation.form
-                operands = inputs = tuple(map(find, operation.operands))
-                metadata = Metadata(operation.location, decode) if operation.location else None
-                shapes, chain = list(map(shape_of, operands)), None
-                if (converted := form.converted) and converted[0] == shapes:
-                    chain = converted[1]
-                elif form.name in _SIZED and operands:
-                    inputs = operands[:1]
-                    chain = chains.get(key := (form, shapes[0], *operands[1:]))
-                else:
-                    chain = chains.get(key := (form, *shapes))
-                if not chain:
-                    site = Site(self, scope, operation, operands, metadata)
-                    site.define(find_rule(form.name)(site))
-                    if (site.is_repeatable or inputs is not operands) and (
-                        chain := site.chain(inputs)
-                    ):
-                        chains[key] = chain
-                        if site.fits_any_module:
-                            form.converted = shapes, chain
-                    continue
-                if (name := operation.results[0]) in scope:
-                    raise ParseError(f"%{name} is defined twice")
-                if len(chain) > 1:
-                    for index, (op, shape) in enumerate(chain[:-1]):
-                        label = f"{op.opcode}.{name}.{index}"
-                        append(value := Instruction(op, inputs, shape, label, None, metadata))
-                        inputs = (value,)
-                op, shape = chain[-1]
-                label = name if name[0].isalpha() else f"{op.opcode}.{name}"
-                append(value := Instruction(op, inputs, shape, label, None, metadata))
-                scope[name] = value
-        except Error as error:
-            raise self._source.place(error, operation.position) from None
+    def _convert(
+        self,
+        scope: Scope,
+        operation: Operation,
+        operands: tuple[Instruction, ...],
+        metadata: Metadata | None,
+    ) -> tuple[Chain, tuple[Instruction, ...]] | None:
+        """Converts it by its rule, or else gives the chain of a like operation, and its inputs."""
+        form, inputs = operation.form, operands
+        shapes = list(map(shape_of, operands))
+        key: tuple = (form, *shapes)
+        if form.name in _SIZED and operands:
+            inputs, key = operands[:1], (form, shapes[0], *operands[1:])
+        if chain := self._chains.get(key):
+            return chain, inputs
+        site = Site(self, scope, operation, operands, metadata)
+        site.define(find_rule(form.name)(site))
+        if (site.is_repeatable or inputs is not operands) and (chain := site.chain(inputs)):
+            self._chains[key] = chain
+            if site.fits_any_module:
+                form.converted = shapes, chain
+        return None
 
     def _unrepeated(self, operations: Sequence[Operation], scope: Scope) -> Iterator[Operation]:
         """Most of an export works out sizes, again before each op that needs them.

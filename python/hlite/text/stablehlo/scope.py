@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hlite.ir import Computation, Instruction, Metadata, Op, Shape, ops
+from hlite.ir import Computation, Instruction, Op, Shape, ops
 from hlite.support.errors import ParseError
 from hlite.text.stablehlo.static_values import StaticValues
 
 _TUPLE = ops.Tuple()
-_UNBOUND = _TUPLE  # Stands in for an input's op until the region's parameters are settled.
+UNBOUND = _TUPLE  # Stands in for an input's op until the region's parameters are settled.
 _COPIED_LENGTH = 4  # A constant and this many ops on it are repeated in a region, not captured.
 
 element_op = lru_cache(maxsize=1024)(ops.GetTupleElement)
@@ -57,12 +57,8 @@ class Scope(dict[str, Instruction]):
 
     def capture(self, outer: Instruction) -> Instruction:
         if outer not in self.captures:
-            self.captures[outer] = Instruction(_UNBOUND, (), outer.shape, outer.name)
+            self.captures[outer] = Instruction(UNBOUND, (), outer.shape, outer.name)
         return self.captures[outer]
-
-    def add_input(self, name: str, shape: Shape, metadata: Metadata | None) -> Instruction:
-        self.inputs.append(value := Instruction(_UNBOUND, (), shape, name, None, metadata))
-        return value
 
     def add(self, op: Op, operands: Sequence[Instruction], shape: Shape, name: str) -> Instruction:
         self.instructions.append(Instruction(op, tuple(operands), shape, name))
