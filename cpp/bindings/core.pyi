@@ -31,7 +31,7 @@ class Executable:
         words: NDArray[np.int64],
         constants: Sequence[NDArray[Any]],
         imports: Sequence[Callable[..., object]],
-        dtypes: Mapping[int, np.dtype[Any]],
+        dtypes: dict[int, np.dtype[Any]],
         threads: int,
         timeout_seconds: float,
         rank: int,

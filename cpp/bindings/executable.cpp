@@ -3,7 +3,6 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
-#include <map>
 #include <optional>
 
 #include "bindings/gil.h"
@@ -30,7 +29,9 @@ py::object new_array(py::dtype dtype, const std::vector<int64_t>& dims) {
   return py::reinterpret_steal<py::object>(array);
 }
 
-PlanSource source_of(const Words& words, const std::vector<py::array>& constants) {
+PlanSource source_of(py::handle given, const std::vector<py::array>& constants) {
+  require(Words::check_(given), "its words are not a C-ordered array of int64");
+  const auto words = py::reinterpret_borrow<Words>(given);
   PlanSource source{{words.data(), static_cast<size_t>(words.size())}, {}};
   for (const py::array& constant : constants) {
     require(constant.flags() & py::array::c_style, "a constant is not C-ordered");
@@ -42,14 +43,16 @@ PlanSource source_of(const Words& words, const std::vector<py::array>& constants
 class NumPyExecutable {
  public:
   // The first four are the parts of a `hlite.plan.writer.Plan`.
-  NumPyExecutable(const Words& words, std::vector<py::array> constants,
-                  std::vector<py::function> imports, const std::map<size_t, py::dtype>& dtypes,
-                  int threads, double timeout_seconds, uint32_t rank)
+  NumPyExecutable(py::handle words, std::vector<py::array> constants,
+                  std::vector<py::function> imports, const py::dict& dtypes, int threads,
+                  double timeout_seconds, uint32_t rank)
       : constants_(std::move(constants)),
         imports_(std::move(imports)),
         executable_(source_of(words, constants_), {threads, timeout_seconds, rank}) {
     require(imports_.size() == executable_.imports().size(), "an import has no function");
-    for (const auto& [code, dtype] : dtypes) {
+    for (const auto& [key, value] : dtypes) {
+      const auto code = key.cast<size_t>();
+      const auto dtype = value.cast<py::dtype>();
       require(code < std::size(dtypes_) && dtype.itemsize() == plan::kWidths[code],
               "a dtype does not fit its type");
       dtypes_[code] = dtype;
@@ -167,8 +170,8 @@ class NumPyExecutable {
 
 void bind_executable(py::module_& module) {
   py::class_<NumPyExecutable>(module, "Executable", py::module_local())
-      .def(py::init<const Words&, std::vector<py::array>, std::vector<py::function>,
-                    const std::map<size_t, py::dtype>&, int, double, uint32_t>())
+      .def(py::init<py::handle, std::vector<py::array>, std::vector<py::function>, const py::dict&,
+                    int, double, uint32_t>())
       .def("run", [](const NumPyExecutable& self,
                      const py::tuple& values) { return self.run(values, py::none()); })
       .def("run_polling", &NumPyExecutable::run);

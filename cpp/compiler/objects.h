@@ -171,6 +171,10 @@ inline void put(py::handle dictionary, py::handle key, py::handle value) {
 
 inline bool contains(py::handle set, py::handle item) { return hashing(PySet_Contains, set, item); }
 
+inline bool is_in(py::handle container, py::handle item) {
+  return hashing(PySequence_Contains, container, item);
+}
+
 // Says whether the set lacked the item.
 inline bool add_new(py::handle set, py::handle item) {
   const ssize_t before = PySet_Size(set.ptr());

@@ -13,6 +13,10 @@ struct Schema {
   py::handle classify = imported("hlite.plan.schema", "classify");
   py::handle type_codes = imported("hlite.plan.schema", "TYPE_CODES");
   int64_t version = integer_of(imported("hlite.plan.schema", "VERSION"));
+  py::handle Array = imported("hlite.plan.schema.signature", "Array");
+  py::handle Parameter = imported("hlite.plan.schema.signature", "Parameter");
+  py::handle Result = imported("hlite.plan.schema.signature", "Result");
+  py::handle Signature = imported("hlite.plan.schema.signature", "Signature");
   py::handle Again = imported("hlite.plan.writer", "Again");
   py::handle Inlined = imported("hlite.plan.writer", "Inlined");
 };
@@ -83,7 +87,12 @@ class PlanWriter {
     words_.reserve(256);
   }
 
-  void record(py::handle value) { write(layout_of_record(value), value); }
+  // Python holds arrays of the types that it names, as of those that host steps take.
+  void head(py::handle value) {
+    is_shared_ = true;
+    record(value);
+    is_shared_ = false;
+  }
 
   void block(py::handle steps) {
     const size_t count = words_.size();
@@ -109,10 +118,16 @@ class PlanWriter {
     const py::object words = own(PyByteArray_FromStringAndSize(nullptr, size));
     auto* start = reinterpret_cast<int64_t*>(PyByteArray_AS_STRING(words.ptr()));
     std::ranges::copy(words_, std::ranges::copy(head, start).out);
-    return tuple_of(words, constants_, imports_, host_types_);
+    return tuple_of(words, constants_, imports_, as_tuple(shared_types_));
   }
 
  private:
+  void record(py::handle value) { write(layout_of_record(value), value); }
+
+  void share_type(py::handle dtype) {
+    if (!is_in(shared_types_, dtype)) append(shared_types_, dtype);
+  }
+
   int64_t write_steps(py::handle steps) {
     int64_t count = 0;
     for (py::handle step : Items(steps)) {
@@ -141,9 +156,10 @@ class PlanWriter {
       case Layout::name:
         return name(value);
       case Layout::type:
+        if (is_shared_) share_type(value);
         return type(value);
       case Layout::host_view:
-        append(host_types_, ViewFields(value).dtype);
+        share_type(ViewFields(value).dtype);
         [[fallthrough]];
       case Layout::view:
         return view(ViewFields(value));
@@ -244,19 +260,41 @@ class PlanWriter {
   const int64_t first_result_slot_;
   std::vector<int64_t> words_;
   py::dict names_, constant_slots_;
-  py::list constants_, imports_, host_types_;
+  py::list constants_, imports_, shared_types_;
+  bool is_shared_ = false;
   py::handle substitutes_, inlined_;  // The buffers of an `Again`, and the fields of an `Inlined`.
 };
 
 py::object write_words(py::handle head, py::handle steps, py::handle argument_count) {
   PlanWriter writer(integer_of(argument_count));
-  writer.record(head);
+  writer.head(head);
   if (!steps.is_none()) writer.block(steps);
   return writer.finish();
 }
 
+py::object signature_of(py::handle schedule, py::handle donated) {
+  const Schema& schema = once<Schema>();
+  const auto array_of = [&](const ViewFields& view) {
+    return new_record(schema.Array, view.dtype, view.dims);
+  };
+  py::list parameters, results;
+  for (const py::handle view : Items(field(schedule, 1))) {
+    const py::bool_ is_donated = is_in(donated, py::int_(parameters.size()));
+    append(parameters, new_record(schema.Parameter, array_of(ViewFields(view)), is_donated));
+  }
+  for (const py::handle view : Items(field(schedule, 2))) {
+    const ViewFields fields(view);
+    const py::handle argument = once<BufferClass>().argument(home_of(fields.buffer));
+    append(results, new_record(schema.Result, array_of(fields), argument));
+  }
+  return new_record(schema.Signature, field(schedule, 3), parameters, results);
+}
+
 }  // namespace
 
-void bind_plan_writer(py::module_& module) { define<write_words>(module, "write_words"); }
+void bind_plan_writer(py::module_& module) {
+  define<write_words>(module, "write_words");
+  define<signature_of>(module, "signature_of");
+}
 
 }  // namespace hlite::compiler

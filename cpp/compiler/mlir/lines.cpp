@@ -98,7 +98,7 @@ py::object Line::recall() const {
 
 void Line::remember(py::handle operation, size_t operation_end) const {
   const OperationClass& slots = syntax().operation;
-  if (operation_end != end || py::len(slots.regions(operation)) > 0 ||
+  if (operation_end != end || is_true(slots.regions(operation)) ||
       !location_.equal(slots.location(operation)) ||
       !names_.equal(slots.results(operation) + slots.operands(operation))) {
     return;

@@ -38,7 +38,7 @@ class Scanner {
   }
   py::str slice(size_t start, size_t end) const;
   bool has(size_t where, std::string_view literal) const {
-    return where <= characters_.size() && characters_.substr(where).starts_with(literal);
+    return std::ranges::all_of(literal, [&](char wanted) { return at(where++) == wanted; });
   }
   size_t past(size_t where, bool (*fits)(char), size_t most = SIZE_MAX) const {
     for (; most > 0 && fits(at(where)); --most) ++where;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "kernels/fusion/fold_order.h"
+
 namespace hlite {
 
 // The elements of a strip in C order.
@@ -14,9 +16,6 @@ struct Slabs {
 // Values that come from memory are asked for at least this far ahead, since the hardware's own
 // prefetch runs too short a way.
 inline constexpr int64_t kFoldPrefetchBytes = 2048;
-
-// A long row is folded in pieces of this many bytes, whether it comes in one strip or in many.
-inline constexpr int64_t kFoldPieceBytes = 4096;
 
 // Combines values[outer, folded, inner] along the middle axis into totals[outer, inner].
 //

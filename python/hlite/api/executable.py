@@ -6,7 +6,8 @@ The compiler is imported where it is needed, since a saved plan runs without it.
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +30,15 @@ if TYPE_CHECKING:
     from hlite.api.storing import Quantization
 
 _MOST_THREADS = 1024
+_NONE_DONATED: frozenset[int] = frozenset()
 _SECONDS = (int, float, np.integer, np.floating)
+
+
+@cache
+def _pipeline() -> ModuleType:
+    from hlite.api import pipeline
+
+    return pipeline
 
 
 class Executable:
@@ -43,20 +52,18 @@ class Executable:
         self.module = module
         self._settings = settings
         self._result_tree = result_tree(module, settings.structured)
-        if program is None:
-            from hlite.api.pipeline import compile_program
-
-            program = compile_program(module, settings)
-        self._run, self._result_shape = program
-        count = len(self._result_shape.elements) if self._result_shape.is_tuple else 1
-        if self._result_tree and count != len(module.result_types):
-            raise UnsupportedError(f"the results, {self._result_shape}, do not fit their pytree")
+        loaded: Program = program or _pipeline().compile_program(module, settings)
+        self._run, self._result_shape = _, result = loaded
+        if self._result_tree:
+            count = len(result.elements) if result.is_tuple else 1
+            if count != len(module.result_types):
+                raise UnsupportedError(f"the results, {result}, do not fit their pytree")
         # Plain arrays go straight to the core, which checks them and declines any that need work.
         self._takes_arrays = True
         for position, shape in enumerate(module.parameter_types):
-            if position not in settings.weights and isinstance(shape, Shape):
-                self._takes_arrays &= shape.is_array and not shape.dynamic
-        is_flat = self._result_shape.depth == 1 and not self._result_shape.is_dynamic
+            if isinstance(shape, Shape) and (shape.dynamic or not shape.is_array):
+                self._takes_arrays &= position in settings.weights
+        is_flat = result.depth == 1 and not result.is_dynamic
         self._returns_flat_tuple = is_flat and self._result_tree is None
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -178,15 +185,11 @@ class Executable:
 
     def schedule(self) -> Schedule:
         """The steps and buffers that a call runs, worked out afresh."""
-        from hlite.api.pipeline import schedule_module
-
-        return schedule_module(self.static_module, self._settings)
+        return _pipeline().schedule_module(self.static_module, self._settings)
 
     def load(self, schedule: Schedule, written: Iterable[int] = ()) -> Any:
         """The core's executable for a changed `schedule`, with this executable's settings."""
-        from hlite.api.pipeline import load_schedule
-
-        return load_schedule(self.static_module, schedule, self._settings, written)
+        return _pipeline().load_schedule(self.static_module, schedule, self._settings, written)
 
     def __reduce__(self) -> tuple:
         """A pickle holds the module, and compiles it again."""
@@ -294,10 +297,8 @@ def evaluate(
 
 def schedule_of(module: Module, device: str = "cpu") -> Schedule:
     """The schedule that `compile` would run, made without handlers or memory to run it."""
-    from hlite.api.pipeline import schedule_module
-
     settings = make_settings(module, True, device, None, None, (), None)
-    return schedule_module(pad_dynamic_shapes(module)[0], settings)
+    return _pipeline().schedule_module(pad_dynamic_shapes(module)[0], settings)
 
 
 def make_settings(
@@ -324,8 +325,10 @@ def make_settings(
         raise ArgumentError(f"threads is {threads!r}, not a whole number from 1 to {_MOST_THREADS}")
     if timeout is not None and not (isinstance(timeout, _SECONDS) and timeout > 0):
         raise ArgumentError(f"timeout is {timeout!r}, not a positive number of seconds")
-    is_one_key = isinstance(donate, str) or not hasattr(donate, "__iter__")
-    donated = positions_of(module, () if donate is None else [donate] if is_one_key else donate)
+    donated = _NONE_DONATED
+    if donate is not None and (type(donate) is not tuple or donate):
+        is_one_key = isinstance(donate, str) or not hasattr(donate, "__iter__")
+        donated = positions_of(module, [donate] if is_one_key else donate)
     try:
         handlers = dict(custom_calls or {})
     except (TypeError, ValueError):

@@ -16,8 +16,8 @@ from hlite.plan.saved.cache import CompiledPlan, Names, write_cache
 from hlite.plan.saved.container import Part, first_part, write_file
 from hlite.plan.saved.manifest import Contents, write_manifest
 from hlite.plan.saved.stored_module import as_stored
-from hlite.plan.writer import signature_of
 from hlite.support import limits
+from hlite.support.compiler import signature_of
 from hlite.support.errors import ArgumentError, LimitError, UnsupportedError
 from hlite.support.gc_pause import gc_paused
 from hlite.text.choosing import as_shapes, by_kind

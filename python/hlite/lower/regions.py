@@ -83,6 +83,8 @@ class RegionLowering:
         state: Sequence[View] = (),
     ) -> list[Step]:
         """The final steps. They leave `kept` intact, and the results in `state` if it is given."""
+        if len(self._fuser.steps) < 2 and not state and not donated:
+            return list(self._fuser.steps)  # There is nothing to join, to order or to share.
         state_buffers = {view.buffer for view in state}
         last_copies = []
         for result, target in zip(self.results, state):
@@ -95,8 +97,6 @@ class RegionLowering:
             return [*steps, *last_copies]
         wanted = {*kept, *[copy.inputs[0].buffer for copy in last_copies]}
         steps = self._options.join_steps(steps, wanted, state_buffers | donated)
-        if len(steps) < 2 and not state and not donated:
-            return steps  # There is nothing to order or to share.
         return share_buffers(reorder(steps, kept, last_copies), kept, donated, last_copies)
 
     def _nested(self, region: Region, given: Mapping[Instruction, View]) -> "RegionLowering":

@@ -9,6 +9,7 @@ import numpy as np
 from hlite.ir import PRED, S32, U32, Computation, Instruction, Shape, ops
 from hlite.ir.flat import HostCall, Layer, Loop, Region, Switch
 from hlite.ir.ops.routines import MatrixRoutine
+from hlite.ir.ops.sources import parameter_op
 from hlite.passes import floor_division, loops  # noqa: F401  (it adds its rules)
 from hlite.passes.conditionals import as_selects
 from hlite.passes.constants import Evaluator, Precomputer
@@ -90,10 +91,12 @@ def flatten(
 
 
 def _new_parameter(index: int, shape: Shape, origin: Instruction | None) -> Instruction:
-    return Instruction(ops.Parameter(index, shape), (), shape, "", None, None, origin)
+    return Instruction(parameter_op(index, shape), (), shape, "", None, None, origin)
 
 
 def check_inlined_size(entry: Computation) -> None:
+    if not entry.callees and len(entry.instructions) <= limits.MAX_INLINED_INSTRUCTIONS:
+        return
     sizes: dict[Computation, int] = {}
     for each in entry.with_callees():
         sizes[each] = len(each.instructions)

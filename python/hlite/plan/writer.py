@@ -1,6 +1,7 @@
 """From the records of `schema` to a plan. cpp/compiler/plan_writer.cpp writes their words."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,7 @@ from hlite.ir import DType
 from hlite.lower.steps import Schedule
 from hlite.lower.views import Buffer
 from hlite.plan.schema import TYPE_CODES, Record, Step
-from hlite.plan.schema.signature import Array, Parameter, Result, Signature
-from hlite.support.compiler import write_words
+from hlite.support.compiler import signature_of, write_words
 
 _WORD = np.dtype(np.int64)
 
@@ -48,18 +48,7 @@ def write_plan(schedule: Schedule, steps: Sequence[Step], donated: Container[int
     """`steps` are a device's form of the schedule's own."""
     signature = signature_of(schedule, donated)
     words, constants, imports, shared = write_words(signature, steps, len(schedule.arguments))
-    for view in schedule.arguments + schedule.results:
-        shared.append(view.dtype)
     return Plan(np.frombuffer(words, _WORD), constants, imports, dtype_table(shared))
-
-
-def signature_of(schedule: Schedule, donated: Container[int]) -> Signature:
-    parameters = [
-        Parameter(Array(view.dtype, view.dims), position in donated)
-        for position, view in enumerate(schedule.arguments)
-    ]
-    results = [Result(Array(x.dtype, x.dims), x.buffer.home.argument) for x in schedule.results]
-    return Signature(schedule.arena_bytes, parameters, results)
 
 
 def write_record(record: Record) -> bytes:
@@ -67,5 +56,6 @@ def write_record(record: Record) -> bytes:
     return bytes(write_words(record, None, 0)[0])
 
 
-def dtype_table(dtypes: Iterable[DType]) -> dict[int, np.dtype]:
+@lru_cache(maxsize=256)
+def dtype_table(dtypes: tuple[DType, ...]) -> dict[int, np.dtype]:
     return {TYPE_CODES[dtype]: dtype.numpy for dtype in dtypes}

@@ -1,6 +1,6 @@
 """The inner loops of reading and compiling. Their source is in cpp/compiler."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
@@ -86,7 +86,8 @@ def strip_step(
 ) -> Any:
     """The `Strips` or `LongFolds` of a fusion. The views are its own, collapsed."""
 
+def signature_of(schedule: Any, donated: Container[int], /) -> Any: ...
 def write_words(
     head: Any, steps: Sequence[Any] | None, argument_count: int, /
-) -> tuple[bytearray, list[Any], list[Callable[..., None]], list[Any]]:
-    """A record and a block as words, with their constants, imports, and host steps' types."""
+) -> tuple[bytearray, list[Any], list[Callable[..., None]], tuple[Any, ...]]:
+    """A record and a block as words, their constants and imports, and the types Python will see."""

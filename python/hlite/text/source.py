@@ -17,12 +17,18 @@ if TYPE_CHECKING:
     from hlite.text.stablehlo.module import EntryFunction
 
 _SPACE = r"\s*+(?://[^\n]*+\s*+)*+"
-_MLIR_START = re.compile(
+_MLIR_START = (
     rf'{_SPACE}(?:[#!][\w$.-]++{_SPACE}=|\{{-#|"\w++\.[\w.]++"|builtin\.module\b'
     rf"|[a-z][\w.]*+{_SPACE}(?:(?:public|private|nested){_SPACE})?@"
     # In HLO, this could be a computation called "module", whose instructions start with `name =`.
     rf"|module{_SPACE}(?:attributes\b|\{{{_SPACE}(?!/\*|(?:ROOT\s++)?%?[\w.-]++\s*+=)))"
 )
+
+
+def _is_mlir(text: str) -> bool:
+    if text.startswith(("module @", "HloModule ")):  # As they are printed.
+        return text[0] == "m"
+    return re.match(_MLIR_START, text) is not None
 
 
 @cache
@@ -52,7 +58,7 @@ class ModuleSource:
     def read(self) -> Module:
         """The module, which stays open if it has symbolic sizes."""
         with gc_paused():
-            if isinstance(self.data, str) and not _MLIR_START.match(self.data):
+            if isinstance(self.data, str) and not _is_mlir(self.data):
                 return read_hlo(self.data, self.filename, self.entry)
             return self._entry_function().module(self)
 

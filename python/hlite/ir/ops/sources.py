@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ class Parameter(Op, opcode="parameter"):
         if self.index < 0:
             raise ShapeError(f"number {self.index} is negative")
         return self.shape
+
+
+parameter_op = lru_cache(maxsize=1024)(Parameter)
+"""Finding one again is several times as quick as making it."""
 
 
 class Constant(Op, opcode="constant"):

@@ -41,7 +41,8 @@ class Fuser:
         self._pending: dict[Instruction, Frame] = {}
         self._pieces: dict[Instruction, Pieces] = {}
         self._liveness = Liveness(region)
-        self._last_results = dict.fromkeys(region.results[-_MOST_RESULTS_JOINED:])
+        joinable = region.results[-_MOST_RESULTS_JOINED:]
+        self._last_results = dict.fromkeys(joinable) if len(joinable) > 1 else {}
         self._deepest = policy.DEEPEST_FUSION if fuses else 0
 
     @property

@@ -96,4 +96,4 @@ def read_plan(file: MappedFile, position: int, takes: Sequence[Shape]) -> tuple[
         return None
     dtypes = {each.dtype for each in shapes}
     arrays = [file.extent(*extent) for extent in constants]
-    return Plan(np.frombuffer(words, np.int64), arrays, [], dtype_table(dtypes)), result_shape
+    return Plan(np.frombuffer(words, np.int64), arrays, [], dtype_table((*dtypes,))), result_shape

@@ -26,6 +26,8 @@ class Mesh(NamedTuple):
 class Attributes(dict[str, Any]):
     """Named attributes. Each getter checks the kind of value, and needs one if given no default."""
 
+    __slots__ = ()
+
     def typed(self, name: str, kind: type[_Value], default: _Value | None = None) -> _Value:
         value = self.get(name, default)
         if value is None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hlite.ir import Computation, Instruction, Op, Shape, ops
+from hlite.ir.ops.sources import parameter_op
 from hlite.support.errors import ParseError
 from hlite.text.stablehlo.static_values import StaticValues
 
@@ -14,7 +15,6 @@ UNBOUND = _TUPLE  # Stands in for an input's op until the region's parameters ar
 _COPIED_LENGTH = 4  # A constant and this many ops on it are repeated in a region, not captured.
 
 element_op = lru_cache(maxsize=1024)(ops.GetTupleElement)
-_parameter_op = lru_cache(maxsize=1024)(ops.Parameter)
 
 
 class Scope(dict[str, Instruction]):
@@ -75,7 +75,7 @@ class Scope(dict[str, Instruction]):
     def computation(self, name: str) -> Computation:
         """The region with a parameter for each input. It must have captured nothing."""
         for index, each in enumerate(self.inputs):
-            each.op = _parameter_op(index, each.shape)
+            each.op = parameter_op(index, each.shape)
         root = self.root()
         return Computation(name, self.inputs + self.instructions, self.inputs, root)
 
@@ -85,7 +85,7 @@ class Scope(dict[str, Instruction]):
         """The region with one parameter: a tuple of its inputs, then of the `captured` values."""
         elements = self.inputs + [self.capture(outer) for outer in captured]
         shape = Shape.tuple_of([element.shape for element in elements])
-        state = Instruction(ops.Parameter(0, shape), (), shape, "parameter.state")
+        state = Instruction(parameter_op(0, shape), (), shape, "parameter.state")
         for index, element in enumerate(elements):
             element.op, element.operands = element_op(index), (state,)
         return Computation(name, [state, *elements, *self.instructions], [state], root)
