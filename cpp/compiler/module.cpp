@@ -7,6 +7,7 @@ PYBIND11_MODULE(compiler, module) {
   bind_walks(module);
   bind_mlir(module);
   bind_mlir_values(module);
+  bind_emitting(module);
   bind_views(module);
   bind_strips(module);
   bind_plan_writer(module);

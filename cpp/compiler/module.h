@@ -9,6 +9,7 @@ void bind_shapes(py::module_& module);
 void bind_walks(py::module_& module);
 void bind_mlir(py::module_& module);
 void bind_mlir_values(py::module_& module);
+void bind_emitting(py::module_& module);
 void bind_views(py::module_& module);
 void bind_strips(py::module_& module);
 void bind_plan_writer(py::module_& module);

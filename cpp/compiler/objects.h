@@ -165,6 +165,12 @@ inline py::handle find(py::handle dictionary, py::handle key) {
   return found;
 }
 
+// `dictionary[key]`, with its `__missing__`.
+inline py::object item_of(py::handle dictionary, py::handle key) {
+  const py::handle found = find(dictionary, key);
+  return found ? share(found) : running_python(PyObject_GetItem, dictionary.ptr(), key.ptr());
+}
+
 inline void put(py::handle dictionary, py::handle key, py::handle value) {
   hashing(PyDict_SetItem, dictionary, key, value);
 }

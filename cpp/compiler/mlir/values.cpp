@@ -73,10 +73,7 @@ class Replayer {
     const Items names(operation_.operands(operation));
     py::tuple operands(names.size());
     for (size_t index = 0; index < names.size(); ++index) {
-      const py::handle own_value = find(scope_, names[index]);
-      operands[index] = own_value
-                            ? share(own_value)
-                            : running_python(PyObject_GetItem, scope_.ptr(), names[index].ptr());
+      PyTuple_SET_ITEM(operands.ptr(), index, item_of(scope_, names[index]).release().ptr());
     }
     const py::object metadata = metadata_of(operation_.location(operation), decode_);
     const py::object converted = share(syntax().form.converted(operation_.form(operation)));

@@ -19,6 +19,7 @@ from hlite.passes.blocks import cut_into_blocks
 from hlite.passes.dynamic_shapes import pad_dynamic_shapes
 from hlite.passes.encodings import Weight
 from hlite.passes.flatten import LayerCall, flatten
+from hlite.passes.layouts import put_features_last
 from hlite.passes.revisions import cpu_revisions_for, revisions_for
 from hlite.passes.weights import needs_no_decomposing, read_weights_as_stored
 from hlite.support.core import default_threads
@@ -90,8 +91,6 @@ def _arrange_for_cpu(top: Region) -> None:
     """Most programs have no product, and are spared the walks that look for one."""
     kinds = {type(each.op) for region in every_region(top) for each in region.instructions}
     if ops.Convolution in kinds:
-        from hlite.passes.layouts import put_features_last
-
         put_features_last(top)
     cut_into_blocks(top)
     if Loop in kinds and ops.Dot in kinds:

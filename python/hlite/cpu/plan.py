@@ -8,6 +8,7 @@ from typing import Any
 
 from hlite.cpu.epilogues import encode_epilogue
 from hlite.cpu.fusion.encode import encode_fusion
+from hlite.cpu.kernels import contraction, convolution, indexing, windows  # noqa: F401
 from hlite.cpu.kernels.registry import find_encoder
 from hlite.cpu.repeats import FEWEST_STEPS, encode_once
 from hlite.cpu.scalar.costs import ScalarCosts
@@ -35,9 +36,7 @@ def _run_costs() -> ScalarCosts | None:
 def _kernel_operands(value: Instruction) -> Sequence[Instruction]:
     if type(value.op) is not ops.Dot or type(value.operands[0].op) is not ops.Convert:
         return value.operands
-    from hlite.cpu.kernels.contraction import dot_operands
-
-    return dot_operands(value, value.op)
+    return contraction.dot_operands(value, value.op)
 
 
 def _takes_epilogue(op: Op) -> bool:

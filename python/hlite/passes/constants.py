@@ -23,6 +23,8 @@ LARGEST_PRECOMPUTED = 1024
 
 
 class Precomputer:
+    __slots__ = ("_evaluate", "_values", "computable")
+
     def __init__(self, evaluate: Evaluator) -> None:
         self._evaluate = evaluate
         self.computable: set[Instruction] = set()

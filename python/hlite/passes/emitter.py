@@ -1,6 +1,6 @@
 """Builds the flat form one instruction at a time, rewriting and deduplicating as it goes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ from hlite.ir.copying import copy_graph
 from hlite.ir.flat import Region
 from hlite.ir.ops import ELEMENTWISE, Broadcast, Constant, Convert, GetTupleElement, Reshape
 from hlite.passes.constants import Precomputer
+from hlite.support.compiler import emit_shaped
 
 # Given the op, its result's shape and its operands, gives an equal value or None.
 Rule = Callable[["Emitter", Any, Shape, tuple[Instruction, ...]], Instruction | None]
@@ -25,6 +26,8 @@ _element = lru_cache(256)(GetTupleElement)
 
 class _Scope:
     """A region that is being built, with the values that are visible only inside it."""
+
+    __slots__ = ("keys", "lowest_depth", "region")
 
     def __init__(self, region: Region, lowest_depth: int) -> None:
         self.region = region
@@ -40,9 +43,9 @@ class Emitter:
     listed by opcode.
     """
 
-    def __init__(
-        self, rules: Mapping[str, Sequence[Rule]], precomputer: Precomputer | None
-    ) -> None:
+    __slots__ = ("_depths", "_known", "_rules", "_scopes", "origin", "precomputer", "top")
+
+    def __init__(self, rules: dict[str, list[Rule]], precomputer: Precomputer | None) -> None:
         self.top = Region()
         self.precomputer = precomputer
         self.origin: Instruction | None = None
@@ -56,39 +59,14 @@ class Emitter:
         return len(self._scopes) == 1
 
     def emit(self, op: Op, *operands: Instruction) -> Instruction:
-        return self.emit_shaped(op, op.infer(*[each.shape for each in operands]), operands)
+        return emit_shaped(self, op, op.infer(*[each.shape for each in operands]), operands)
 
     def emit_shaped(self, op: Op, shape: Shape, operands: tuple[Instruction, ...]) -> Instruction:
-        if shape.size == 0:
-            return self.constant(np.empty(shape.dims, shape.dtype.numpy), shape)
-        key = (op.lookup_key, operands)
-        if (known := self._known.get(key)) is not None:
-            return known
-        scopes, precomputer = self._scopes, self.precomputer
-        for rule in self._rules.get(op.opcode, ()):
-            if (replacement := rule(self, op, shape, operands)) is not None:
-                if precomputer is not None and len(scopes) == 1:
-                    self._known[key] = replacement
-                return replacement
-        if precomputer is None:
-            return self.append(op, shape, operands)
+        """Gives an equal instruction if one is known, or a rule's, or else a new one."""
+        return emit_shaped(self, op, shape, operands)
 
-        instruction = self._known[key] = Instruction(
-            op, operands, shape, "", None, None, self.origin
-        )
-        depth = 0
-        if len(scopes) > 1:
-            depth = scopes[-1].lowest_depth
-            for operand in operands:
-                if (own := self._depths.get(operand, 0)) > depth:
-                    depth = own
-        scopes[depth].region.instructions.append(instruction)
-        if depth:
-            self._depths[instruction] = depth
-            scopes[depth].keys.append(key)
-        if precomputer.computable.issuperset(operands):
-            precomputer.note(instruction)
-        return instruction
+    def empty(self, shape: Shape) -> Instruction:
+        return self.constant(np.empty(shape.dims, shape.dtype.numpy), shape)
 
     def append(self, op: Op, shape: Shape, operands: tuple[Instruction, ...]) -> Instruction:
         """Adds an instruction exactly here: it is neither rewritten, shared nor moved."""

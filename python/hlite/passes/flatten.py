@@ -24,7 +24,8 @@ from hlite.passes.simplify import AS_WRITTEN_RULES, LOWERING_RULES, RULES
 from hlite.passes.trees import EMPTY, array_shapes, build_tree, leaves
 from hlite.passes.unused_vectors import omit_unused_vectors
 from hlite.support import limits
-from hlite.support.errors import Error, LimitError, UnsupportedError
+from hlite.support.compiler import inline_computation
+from hlite.support.errors import LimitError, UnsupportedError
 
 # An instruction of the flat form, or a tuple of these.
 Tree = Any
@@ -111,10 +112,6 @@ def check_inlined_size(entry: Computation) -> None:
         )
 
 
-def _too_large(shape: Shape) -> LimitError:
-    return LimitError(f"{shape} is past the limit of {limits.MAX_VALUE_BYTES} bytes a value")
-
-
 def _kinds(test: Callable[[type[ops.Op]], bool]) -> list[type[ops.Op]]:
     return list(filter(test, ops.OPS.values()))
 
@@ -141,28 +138,10 @@ class _Inliner:
         self._decomposed: Instruction | None = None  # What the instructions now inlined stand for.
 
     def inline(self, computation: Computation, arguments: Sequence[Tree]) -> Tree:
-        emitter, handlers, decomposed = self._emitter, self._HANDLERS, self._decomposed
-        values = dict(zip(computation.parameters, arguments))
-        value_of, outer_origin = values.__getitem__, emitter.origin
-        try:
-            for instruction in computation.instructions:
-                if instruction in values:
-                    continue
-                emitter.origin = decomposed or instruction
-                op, shape = instruction.op, instruction.shape
-                operands = tuple(map(value_of, instruction.operands))
-                if (handler := handlers.get(type(op))) is not None:
-                    values[instruction] = handler(self, instruction, operands)
-                elif op.opcode in MODULES or shape.is_tuple or shape.is_dynamic:
-                    values[instruction] = self._array_op(instruction, operands)
-                elif shape.nbytes > limits.MAX_VALUE_BYTES:
-                    raise _too_large(shape)
-                else:
-                    values[instruction] = emitter.emit_shaped(op, shape, operands)
-        except Error as error:
-            raise error.at(f"%{(decomposed or instruction).name}") from error.__cause__
-        emitter.origin = outer_origin
-        return values[computation.root]
+        """Each instruction goes to its handler, to `array_op`, or if it is plain to the emitter."""
+        return inline_computation(
+            self, self._emitter, computation, arguments, self._decomposed, self._HANDLERS, MODULES
+        )
 
     def weight(self, weight: Weight, shape: Shape) -> Tree:
         constant = self._emitter.constant
@@ -202,10 +181,10 @@ class _Inliner:
 
         return reference_form(instruction)
 
-    def _array_op(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree:
+    def array_op(self, instruction: Instruction, operands: tuple[Tree, ...]) -> Tree:
         op, shape, emitter = instruction.op, instruction.shape.static, self._emitter
         if shape.nbytes > limits.MAX_VALUE_BYTES:
-            raise _too_large(shape)
+            raise LimitError(f"{shape} is past the limit of {limits.MAX_VALUE_BYTES} bytes a value")
         if op.opcode in MODULES and shape.size:
             result = self._try_decomposing(instruction, operands)
             if result is not None:

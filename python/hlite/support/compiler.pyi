@@ -63,6 +63,17 @@ def count_uses(region: Any, /) -> dict[Any, int]:
 def needed_instructions(region: Any, nested_regions: Callable[[Any], Any], /) -> list[Any] | None:
     """Those with a use or a side effect, by one backward sweep. None if an op has regions."""
 
+def emit_shaped(emitter: Any, op: Any, shape: Any, operands: tuple[Any, ...], /) -> Any: ...
+def inline_computation(
+    inliner: Any,
+    emitter: Any,
+    computation: Any,
+    arguments: Sequence[Any],
+    decomposed: Any,
+    handlers: dict[type, Any],
+    composites: dict[str, Any],
+    /,
+) -> Any: ...
 def home_of(buffer: Any, /) -> Any: ...
 def dense_strides(dims: Sequence[int], /) -> tuple[int, ...]: ...
 def is_contiguous(dims: Sequence[int], strides: Sequence[int], /) -> bool: ...

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,6 @@ import numpy as np
 from hlite.ir import Module, Shape
 from hlite.support.errors import ShapeError
 from hlite.support.gc_pause import gc_paused
-from hlite.text.reader import read_hlo
 
 if TYPE_CHECKING:
     from hlite.text.stablehlo.module import EntryFunction
@@ -32,11 +32,9 @@ def _is_mlir(text: str) -> bool:
 
 
 @cache
-def _stablehlo() -> ModuleType:
-    """Its reader, which a program that reads only HLO never imports."""
-    from hlite.text.stablehlo import module
-
-    return module
+def _reader(name: str) -> ModuleType:
+    """Few programs read both HLO and StableHLO, so each is imported when it is first met."""
+    return import_module(f"hlite.text.{name}")
 
 
 class ModuleSource:
@@ -59,7 +57,7 @@ class ModuleSource:
         """The module, which stays open if it has symbolic sizes."""
         with gc_paused():
             if isinstance(self.data, str) and not _is_mlir(self.data):
-                return read_hlo(self.data, self.filename, self.entry)
+                return _reader("reader").read_hlo(self.data, self.filename, self.entry)
             return self._entry_function().module(self)
 
     def specialize(self, shapes: Sequence[Shape], in_layers: bool) -> Module:
@@ -69,7 +67,7 @@ class ModuleSource:
 
     def _entry_function(self) -> "EntryFunction":
         if self._function is None:
-            stablehlo = _stablehlo()
+            stablehlo = _reader("stablehlo.module")
             if isinstance(self.data, str):
                 syntax = stablehlo.read_syntax(self.data, self.filename)
             else:

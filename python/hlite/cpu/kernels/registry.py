@@ -13,7 +13,8 @@ from hlite.plan.schema.scalar import Function
 Encoder = Callable[[Any, Kernel], Step]
 E = TypeVar("E", bound=Encoder)
 
-# The module of this package that encodes each opcode. It is imported when first needed.
+# The module of this package that encodes each opcode. It is imported when first needed,
+# but for the few that most programs need, which `cpu.plan` imports.
 MODULES: dict[str, str] = {
     # Dots and convolutions.
     "blocks": "blocks",

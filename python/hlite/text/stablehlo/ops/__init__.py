@@ -3,15 +3,11 @@
 from hlite.text.stablehlo.ops import (  # noqa: F401  (each registers its rules)
     bits,
     chlo,
-    collectives,
     contraction,
     control,
     custom_calls,
-    dynamic,
     elementwise,
-    manual,
     movement,
-    quantization,
     reduction,
     sources,
 )

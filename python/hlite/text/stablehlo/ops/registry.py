@@ -1,6 +1,7 @@
 """Rules by the name of their operation."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TypeVar
 
 from hlite.support.errors import ParseError
@@ -10,6 +11,7 @@ from hlite.text.stablehlo.site import Results, Site
 Rule = Callable[[Site], Results]
 _R = TypeVar("_R", bound=Rule)
 
+_RARE_FAMILIES = "dynamic", "collectives", "manual", "quantization"  # Imported when needed.
 _RULES: dict[str, Rule] = {}
 
 
@@ -26,6 +28,10 @@ def rule(*names: str) -> Callable[[_R], _R]:
 def find_rule(name: str) -> Rule:
     if name in _RULES:
         return _RULES[name]
+    for family in _RARE_FAMILIES:
+        import_module(f"{__package__}.{family}")
+        if name in _RULES:
+            return _RULES[name]
     if is_foreign(name):
         raise unsupported(name)
     from difflib import get_close_matches
