@@ -58,10 +58,21 @@ class CopyStep : public Step {
 
   void run(Frame& frame) const override {
     if (groups_) return groups_->run(frame);
+    const View* updated = next_ ? next_->updated_alone(frame) : nullptr;
+    if (updated && frame.data(*updated) == frame.data(target_)) {
+      return copy_.run_alone(frame.data(target_), frame.data(source_));
+    }
     copy_.run(frame, frame.data(target_), frame.data(source_));
   }
 
+  void note_next(const Step& next) override {
+    const int64_t bytes = target_.size() * target_.width();
+    if (bytes >= kLeastSharedBytes && bytes <= kMostCachedBytes) next_ = &next;
+  }
+
  private:
+  static constexpr int64_t kLeastSharedBytes = 32 << 10, kMostCachedBytes = 8 << 20;
+
   static View like(const View& target, View source) {
     require(source.dims == target.dims && source.width() == target.width(),
             "a copy's sides differ");
@@ -71,6 +82,7 @@ class CopyStep : public Step {
   View target_, source_;
   StridedCopy copy_;
   std::unique_ptr<const Groups> groups_;
+  const Step* next_ = nullptr;
 };
 
 const bool registered = register_step<CopyStep, plan::Copy>();

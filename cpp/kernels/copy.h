@@ -22,6 +22,9 @@ class StridedCopy {
               const std::vector<int64_t>& source_strides);
 
   void run(Context& context, std::byte* target, const std::byte* source) const;
+  void run_alone(std::byte* target, const std::byte* source) const {
+    if (block_count_ > 0) run_blocks(target, source, 0, block_count_);
+  }
 
  private:
   void run_blocks(std::byte* target, const std::byte* source, int64_t begin, int64_t end) const;

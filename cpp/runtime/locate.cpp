@@ -36,10 +36,9 @@ class Locate : public Step {
   plan::Locate sum_;
 };
 
-const bool registered =
-    register_step(plan::Locate::kName, [](PlanReader& reader) -> std::unique_ptr<const Step> {
-      return std::make_unique<Locate>(reader);
-    });
+const bool registered = register_step(
+    plan::Locate::kName,
+    [](PlanReader& reader) -> std::unique_ptr<Step> { return std::make_unique<Locate>(reader); });
 
 }  // namespace
 }  // namespace hlite

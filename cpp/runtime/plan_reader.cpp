@@ -206,7 +206,7 @@ Block PlanReader::block() {
     const std::string& step_name = name();
     const auto found = factories().find(step_name);
     if (found == factories().end()) throw InvalidPlan("unknown step " + step_name);
-    std::unique_ptr<const Step> step = found->second(*this);
+    std::unique_ptr<Step> step = found->second(*this);
     require_apart(std::span(state.extents).subspan(outer_extents));
     state.extents.resize(outer_extents);
     return step;

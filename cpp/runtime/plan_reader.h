@@ -112,13 +112,13 @@ class PlanReader {
   std::unique_ptr<State> state_;
 };
 
-using StepFactory = std::unique_ptr<const Step> (*)(PlanReader&);
+using StepFactory = std::unique_ptr<Step> (*)(PlanReader&);
 bool register_step(const char* name, StepFactory factory);
 
 // At namespace scope: `const bool registered = register_step<DotStep, plan::Dot>();`
 template <class StepType, class Record>
 bool register_step() {
-  return register_step(Record::kName, [](PlanReader& reader) -> std::unique_ptr<const Step> {
+  return register_step(Record::kName, [](PlanReader& reader) -> std::unique_ptr<Step> {
     return std::make_unique<StepType>(Record::read(reader));
   });
 }

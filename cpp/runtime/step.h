@@ -67,20 +67,28 @@ class Step {
  public:
   virtual ~Step() = default;
   virtual void run(Frame& frame) const = 0;
+
+  // An array that it would update many times over on the calling thread alone, if any. Another
+  // core's cache may be as far away as memory, so that thread had better set the array too.
+  virtual const View* updated_alone(const Context&) const { return nullptr; }
+  // Its block says so once. Both steps last as long as the block.
+  virtual void note_next(const Step&) {}
 };
 
 // Steps in order.
 class Block {
  public:
   Block() = default;
-  explicit Block(std::vector<std::unique_ptr<const Step>> steps) : steps_(std::move(steps)) {}
+  explicit Block(std::vector<std::unique_ptr<Step>> steps) : steps_(std::move(steps)) {
+    for (size_t next = 1; next < steps_.size(); ++next) steps_[next - 1]->note_next(*steps_[next]);
+  }
 
   void run(Frame& frame) const {
     for (const auto& step : steps_) step->run(frame);
   }
 
  private:
-  std::vector<std::unique_ptr<const Step>> steps_;
+  std::vector<std::unique_ptr<Step>> steps_;
 };
 
 }  // namespace hlite

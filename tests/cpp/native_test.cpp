@@ -68,7 +68,7 @@ TEST_P(EitherEngine, TheFailureOfACalledStepPassesThrough) {
   struct Failing : Step {
     void run(Frame&) const override { throw ExecutionFailure("as asked"); }
   };
-  std::vector<std::unique_ptr<const Step>> steps;
+  std::vector<std::unique_ptr<Step>> steps;
   steps.push_back(std::make_unique<Failing>());
   plan::ScalarCode code{};
   code.statements.push_back(plan::Call{Block(std::move(steps))});

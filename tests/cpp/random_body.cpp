@@ -366,7 +366,7 @@ class Writer {
   }
 
   void add_call() {
-    std::vector<std::unique_ptr<const Step>> steps;
+    std::vector<std::unique_ptr<Step>> steps;
     steps.push_back(std::make_unique<Rotation>(code_.outputs[2 * below(std::size(kTypes))]));
     code_.statements.push_back(plan::Call{Block(std::move(steps))});
   }

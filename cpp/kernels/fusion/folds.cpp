@@ -32,13 +32,13 @@ class Folder {
   explicit Folder(int64_t ahead) : ahead_(ahead) {}
 
   HLITE_INLINE void fold(void* totals, const void* values, const void* start, Slabs slabs) const {
-    const auto [outer, folded, inner] = slabs;
+    const auto [outer, folded, inner, pitch] = slabs;
     auto* out = static_cast<Total*>(totals);
     const auto* in = static_cast<const T*>(values);
     const auto* first = static_cast<const Total*>(start);
     if (inner > 1) {
       for (int64_t slab = 0; slab < outer; ++slab) {
-        fold_columns(out + slab * inner, in + slab * folded * inner, first, folded, inner);
+        fold_columns(out + slab * inner, in + slab * folded * inner, first, folded, inner, pitch);
       }
     } else if (folded < (kIsOrdered<Combiner, Total> ? kFactors + 1 : kGroup)) {
       fold_short_rows(out, in, first, outer, folded);
@@ -64,6 +64,8 @@ class Folder {
       std::is_floating_point_v<Total> &&
       (std::is_same_v<Combiner, Maximum> || std::is_same_v<Combiner, Minimum>);
   static constexpr int64_t kPiece = kFoldPieceBytes / sizeof(T);
+  static constexpr int kStreams = 4;
+  static constexpr int64_t kStreamed = kFoldStreamedBytes / sizeof(T), kTurn = 1024 / sizeof(T);
   static constexpr int kFactors = 64;
   using V = Vec<Total>;
   using Narrow = Vec<T, kCount>;
@@ -95,6 +97,7 @@ class Folder {
       return multiply_in_order(total, in, count);
     } else {
       int64_t done = 0;
+      for (; done + kStreamed <= count; done += kStreamed) total = fold_streams(total, in + done);
       while (done + kGroup <= count) {
         const int64_t length = std::min(kPiece, count - done);
         total = of_two(total, fold_piece(in + done, length));
@@ -103,6 +106,75 @@ class Folder {
       for (; done < count; ++done) total = of_two(total, in[done]);
       return total;
     }
+  }
+
+  // Folds kStreamed values as their pieces would be, but takes turns between far-apart pieces.
+  __attribute__((noinline)) static Total fold_streams(Total total, const T* in) {
+    constexpr int64_t kStream = kStreamed / kStreams;
+    const Folder folder(kTurn * sizeof(T));
+    if constexpr (kIsFloatExtreme) {
+      for (int64_t turn = 0; turn < kStream; turn += kTurn) {
+        for (int stream = 0; stream < kStreams; ++stream) {
+          total = of_two(total, folder.fold_piece(in + stream * kStream + turn, kTurn));
+        }
+      }
+      return total;
+    }
+    Total piece_totals[kStreams][kStream / kPiece];
+    for (int64_t piece = 0; piece < kStream / kPiece; ++piece) {
+      V kept[kStreams][kChains * kParts];
+      for (int64_t turn = 0; turn < kPiece; turn += kTurn) {
+        for (int stream = 0; stream < kStreams; ++stream) {
+          const T* values = in + stream * kStream + piece * kPiece + turn;
+          V chains[kChains * kParts];
+#pragma GCC unroll 16
+          for (int at = 0; at < kChains * kParts; ++at) {
+            const V first = read(values + at * kCount);
+            chains[at] = turn == 0 ? first : Combiner::of(kept[stream][at], first);
+          }
+          folder.prefetch_ahead(values, kStep);
+          folder.extend_chains(chains, values, kTurn);
+#pragma GCC unroll 16
+          for (int at = 0; at < kChains * kParts; ++at) kept[stream][at] = chains[at];
+        }
+      }
+      for (int stream = 0; stream < kStreams; ++stream) {
+        V parts[kParts];
+        join_chains(parts, kept[stream]);
+        piece_totals[stream][piece] = across_parts(parts);
+      }
+    }
+    for (const auto& of_stream : piece_totals) {
+      for (const Total each : of_stream) total = of_two(total, each);
+    }
+    return total;
+  }
+
+  // The chains have taken the first kStep values. Returns how many they have taken in all.
+  HLITE_INLINE int64_t extend_chains(V* chains, const T* in, int64_t count) const {
+    int64_t done = kStep;
+    for (; done + kStep <= count; done += kStep) {
+      prefetch_ahead(in + done, kStep);
+#pragma GCC unroll 16
+      for (int at = 0; at < kChains * kParts; ++at) {
+        chains[at] = Combiner::of(chains[at], read(in + done + at * kCount));
+      }
+    }
+    return done;
+  }
+
+  static HLITE_INLINE void join_chains(V* parts, const V* chains) {
+#pragma GCC unroll 4
+    for (int at = 0; at < kParts; ++at) {
+      parts[at] = of_four(chains[at], chains[at + kParts], chains[at + 2 * kParts],
+                          chains[at + 3 * kParts]);
+    }
+  }
+
+  static HLITE_INLINE Total across_parts(const V* parts) {
+    if constexpr (kParts == 4) return across(of_four(parts[0], parts[2], parts[1], parts[3]));
+    if constexpr (kParts == 2) return across(Combiner::of(parts[0], parts[1]));
+    return across(parts[0]);
   }
 
   // One instruction a step, where the combiner takes four. It knows nothing of NaN or of the signs
@@ -140,18 +212,8 @@ class Folder {
       V chains[kChains * kParts];
 #pragma GCC unroll 16
       for (int at = 0; at < kChains * kParts; ++at) chains[at] = read(in + at * kCount);
-      for (done = kStep; done + kStep <= count; done += kStep) {
-        prefetch_ahead(in + done, kStep);
-#pragma GCC unroll 16
-        for (int at = 0; at < kChains * kParts; ++at) {
-          chains[at] = Combiner::of(chains[at], read(in + done + at * kCount));
-        }
-      }
-#pragma GCC unroll 4
-      for (int at = 0; at < kParts; ++at) {
-        parts[at] = of_four(chains[at], chains[at + kParts], chains[at + 2 * kParts],
-                            chains[at + 3 * kParts]);
-      }
+      done = extend_chains(chains, in, count);
+      join_chains(parts, chains);
     } else {
 #pragma GCC unroll 4
       for (int at = 0; at < kParts; ++at) parts[at] = read(in + at * kCount);
@@ -172,9 +234,7 @@ class Folder {
         parts[at] = fresh ? Combiner::of(parts[at], last) : parts[at];
       }
     }
-    if constexpr (kParts == 4) return across(of_four(parts[0], parts[2], parts[1], parts[3]));
-    if constexpr (kParts == 2) return across(Combiner::of(parts[0], parts[1]));
-    return across(parts[0]);
+    return across_parts(parts);
   }
 
   // Factors are regrouped only where no product of some of them can leave the range of a double.
@@ -220,11 +280,11 @@ class Folder {
   }
 
   // A few columns are too few to hide the combiner's latency, so they take four rows at a time.
-  void fold_columns(Total* out, const T* in, const Total* first, int64_t rows,
-                    int64_t columns) const {
+  void fold_columns(Total* out, const T* in, const Total* first, int64_t rows, int64_t columns,
+                    int64_t pitch) const {
     constexpr int64_t kLeastWideColumns = kIsFloatSum ? 32 : kChains * kCount;
     if (columns < kLeastWideColumns && !kIsOrdered<Combiner, Total>) {
-      return fold_few_columns<true>(out, in, first, rows, columns, columns);
+      return fold_few_columns<true>(out, in, first, rows, columns, pitch);
     }
     int64_t column = 0;
     for (; column + kChains * kCount <= columns; column += kChains * kCount) {
@@ -234,11 +294,11 @@ class Folder {
         totals[chain] = first ? splat<V>(*first) : load<V>(out + column + chain * kCount);
       }
       for (int64_t row = 0; row < rows; ++row) {
-        prefetch_ahead(in + row * columns + column, kChains * kCount);
+        prefetch_ahead(in + row * pitch + column, kChains * kCount);
 #pragma GCC unroll 4
         for (int chain = 0; chain < kChains; ++chain) {
           totals[chain] =
-              Combiner::of(totals[chain], read(in + row * columns + column + chain * kCount));
+              Combiner::of(totals[chain], read(in + row * pitch + column + chain * kCount));
         }
       }
 #pragma GCC unroll 4
@@ -247,7 +307,7 @@ class Folder {
     }
     if (column == columns) return;
     fold_few_columns<!kIsFloatSum && !kIsOrdered<Combiner, Total>>(out + column, in + column, first,
-                                                                   rows, columns - column, columns);
+                                                                   rows, columns - column, pitch);
   }
 
   template <bool kTakesFourRows>

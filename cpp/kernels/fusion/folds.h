@@ -11,11 +11,16 @@ namespace hlite {
 // The elements of a strip in C order.
 struct Slabs {
   int64_t outer, folded, inner;
+  int64_t pitch = inner;  // From one row of a slab to the next. Only a lone slab's may be longer.
 };
 
 // Values that come from memory are asked for at least this far ahead, since the hardware's own
 // prefetch runs too short a way.
 inline constexpr int64_t kFoldPrefetchBytes = 2048;
+
+// A core reads memory a third faster from a few places in turn than from one. Folds do so with
+// rows that are at least this long.
+inline constexpr int64_t kFoldStreamedBytes = 32 * kFoldPieceBytes;
 
 // Combines values[outer, folded, inner] along the middle axis into totals[outer, inner].
 //

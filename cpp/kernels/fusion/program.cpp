@@ -80,6 +80,26 @@ void StripProgram::tune(const plan::StripCode& code) {
   shorten_addressing();
 }
 
+bool StripProgram::fold_in_place(int64_t rows) {
+  std::vector<bool> is_in_memory(values_.size());
+  for (const Instruction& each : body_) {
+    const bool is_full = each.level == Level::full;
+    if (each.kind == Kind::point_dense && is_full &&
+        each.step_bytes == values_[each.result].width) {
+      is_in_memory[each.result] = true;
+    } else if (each.kind == Kind::fold ? !is_in_memory[each.operands[0]]
+                                       : each.kind != Kind::prefetch) {
+      return false;
+    }
+  }
+  std::erase_if(body_, [](const Instruction& each) { return each.kind == Kind::prefetch; });
+  for (Instruction& each : body_) {
+    if (each.kind != Kind::fold || inner_ == 1) continue;
+    each.ahead_bytes = rows * inner_ * each.fold->value_width;
+  }
+  return true;
+}
+
 // A small fusion inside a loop spends as long finding its operands as computing.
 void StripProgram::shorten_addressing() {
   std::erase_if(prologue_, [&](const Instruction& each) {
@@ -345,7 +365,7 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
       case Kind::repeat: {
         const std::byte* source = values[operands[0]];
         const Level source_level = values_[operands[0]].level;
-        const auto [outer, folded, inner] = strip.slabs;
+        const int64_t outer = strip.slabs.outer, folded = strip.slabs.folded, inner = inner_;
         if (source_level == Level::single || source_level == value.level) {
           instruction.copy(result, source, {1, 0, 0},
                            {count, 1, source_level == Level::single ? 0 : 1});

@@ -56,6 +56,10 @@ class StripProgram {
     run(epilogue_, frame, registers, strip);
   }
 
+  // If the body does nothing but fold dense arrays where they lie, a strip needs no registers and
+  // may be any part of a slab. Then this makes the folds ask for values `rows` further on.
+  bool fold_in_place(int64_t rows);
+
   struct Total {
     const Fold* fold;
     int32_t value, start;

@@ -98,13 +98,23 @@ class LongFolds : public Step {
     const bool can_merge = std::ranges::all_of(
         program_.totals(), [](const auto& total) { return total.fold->merge != nullptr; });
     const int64_t most_blocks = can_merge ? std::max<int64_t>(kMostBlocks / band_count_, 1) : 1;
+    int64_t width = 1;
+    for (const auto& total : program_.totals()) width = std::max(width, total.fold->value_width);
+    // Only extremes are taken of bytes, so there the size of a block changes no result.
+    const int64_t least_block = width == 1 ? kFoldStreamedBytes : kLeastBlockElements;
     // Each block leaves a row of subtotals, so wide ones grow once there are enough to share out.
     const int64_t thrifty_rows =
         std::min(kThriftyRows, whole_.folded / ceil_div(kEnoughBlocks, band_count_));
-    block_rows_ = round_up(std::max({kLeastBlockElements / strip_columns_, thrifty_rows,
+    block_rows_ = round_up(std::max({least_block / strip_columns_, thrifty_rows,
                                      ceil_div(whole_.folded, most_blocks)}),
                            whole_.inner == 1 ? round_up(kLongestPiece, strip_rows_) : strip_rows_);
     block_count_ = ceil_div(whole_.folded, block_rows_);
+    if (whole_.inner == 1) {
+      const int64_t rows = round_up(kFoldStreamedBytes / width, strip_rows_);
+      if (band_count_ * whole_.folded >= kLeastUncachedBytes / width) fold_in_place(rows);
+    } else if (strip_rows_ < kWideRowsAtOnce && strip_columns_ >= kLeastWideColumns) {
+      fold_in_place(kWideRowsAtOnce);
+    }
   }
 
   void run(Frame& frame) const override {
@@ -167,6 +177,14 @@ class LongFolds : public Step {
   static constexpr int64_t kLongestPiece = kFoldPieceBytes / sizeof(float);
   static constexpr int64_t kWidestTotal = 8, kStripsPerCheck = 256;
 
+  static constexpr int64_t kLeastUncachedBytes = 8 << 20;
+  static constexpr int64_t kWideRowsAtOnce = 4, kLeastWideColumns = 256;
+
+  // Longer strips, where they would need no registers. The order of a sum stays as it was.
+  void fold_in_place(int64_t rows) {
+    if (program_.fold_in_place(rows)) strip_rows_ = rows;
+  }
+
   struct Band {
     int64_t slab, column, columns;
   };
@@ -180,7 +198,7 @@ class LongFolds : public Step {
     const int64_t position = (part.slab * whole_.folded + row) * whole_.inner + part.column;
     return {{position, part.slab * whole_.inner + part.column, position},
             {1, part.columns, rows * part.columns},
-            {1, rows, part.columns},
+            {1, rows, part.columns, whole_.inner},
             continues_folds};
   }
 

@@ -31,10 +31,10 @@ class Destinations {
   template <class Body>
   void split(Context& context, const Body& body) const {
     const int64_t count = positions_.count(), group = positions_.group();
-    const int64_t parts = std::min<int64_t>(most_target_parts_, context.threads());
+    const int64_t parts = target_parts(context);
     const double nanoseconds = row_nanoseconds_ * static_cast<double>(count);
     if (nanoseconds < Context::kParallelNanoseconds) return body(Part{0, count, 0, target_size_});
-    if (groups_ >= parts || parts < least_target_parts_) {
+    if (groups_ >= parts) {
       context.parallel_for(groups_, nanoseconds / groups_, [&](int64_t begin, int64_t end, int) {
         body(Part{begin * group, end * group, 0, target_size_});
       });
@@ -44,6 +44,10 @@ class Destinations {
         body(Part{0, count, begin * length, end * length});
       });
     }
+  }
+
+  bool stays_whole(const Context& context) const {
+    return groups_ == 1 && target_parts(context) == 1;
   }
 
   // Calls visit(RowPairs) for the part's rows in order.
@@ -64,6 +68,11 @@ class Destinations {
   }
 
  private:
+  int64_t target_parts(const Context& context) const {
+    const int64_t parts = std::min<int64_t>(most_target_parts_, context.threads());
+    return parts < least_target_parts_ ? 1 : parts;
+  }
+
   // The rows of one visit that belong to the part. It may list them in `targets` and `sources`.
   RowPairs select(const Part& part, const int64_t* offsets, int64_t first, int64_t count,
                   int64_t* targets, int64_t* sources) const;

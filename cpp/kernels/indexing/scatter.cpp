@@ -25,6 +25,10 @@ class ScatterStep : public Step {
     scatter_.run(frame, frame.data(target_), frame.data(indices_), frame.data(updates_));
   }
 
+  const View* updated_alone(const Context& context) const override {
+    return scatter_.works_alone(context) ? &target_ : nullptr;
+  }
+
  private:
   View target_, indices_, updates_;
   Scatter scatter_;
@@ -49,12 +53,24 @@ Scatter::Scatter(Combiner combiner, const View& target, const View& indices, con
   }
 }
 
+bool Scatter::has_updates_for_each(int64_t least) const {
+  const Positions& positions = destinations_.positions();
+  return positions.count() * positions.row().length / least >= destinations_.target_size();
+}
+
+bool Scatter::takes_private_copies(const Context& context) const {
+  return merge_ && context.threads() > 1 &&
+         has_updates_for_each(kLeastUpdatesPerCopiedElement * context.threads());
+}
+
+bool Scatter::works_alone(const Context& context) const {
+  return destinations_.stays_whole(context) && has_updates_for_each(1) &&
+         !takes_private_copies(context);
+}
+
 void Scatter::run(Context& context, std::byte* target, const std::byte* indices,
                   const std::byte* updates) const {
-  const Positions& positions = destinations_.positions();
-  if (merge_ && context.threads() > 1 &&
-      positions.count() * positions.row().length >=
-          kLeastUpdatesPerCopiedElement * context.threads() * destinations_.target_size()) {
+  if (takes_private_copies(context)) {
     return run_on_private_copies(context, target, indices, updates);
   }
   destinations_.split(context, [&](const Destinations::Part& part) {

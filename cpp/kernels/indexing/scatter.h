@@ -26,7 +26,12 @@ class Scatter {
   void run(Context& context, std::byte* target, const std::byte* indices,
            const std::byte* updates) const;
 
+  // Whether one thread goes over the target several times.
+  bool works_alone(const Context& context) const;
+
  private:
+  bool has_updates_for_each(int64_t least) const;
+  bool takes_private_copies(const Context& context) const;
   void combine_in_order(std::byte* target, const std::byte* updates, const RowPairs& pairs) const;
   void run_on_private_copies(Context& context, std::byte* target, const std::byte* indices,
                              const std::byte* updates) const;

@@ -85,7 +85,7 @@ class BatchStep : public Step {
 // Registers StepType<T>, where T is the type of the record's matrix `a`.
 template <template <class> class StepType, class Record>
 bool register_for_each_type() {
-  return register_step(Record::kName, [](PlanReader& reader) -> std::unique_ptr<const Step> {
+  return register_step(Record::kName, [](PlanReader& reader) -> std::unique_ptr<Step> {
     const Record record = Record::read(reader);
     if (record.a.type == Type::f32) return std::make_unique<StepType<float>>(record);
     if (record.a.type == Type::f64) return std::make_unique<StepType<double>>(record);

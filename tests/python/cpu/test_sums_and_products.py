@@ -209,3 +209,33 @@ def test_running_and_scattered_sums_have_the_same_bits_in_a_loop(monkeypatch, dt
         outside = hlite.compile(traced(function, xs[0]))
         inside = hlite.compile(traced(for_each_slice(function), xs))
         assert_equal(inside(xs), np.stack([outside(x) for x in xs]))
+
+
+# Arrays too large for the cache, and wide rows, are folded where they lie and in another sequence.
+LYING_IN_MEMORY = [
+    *[((2_300_007,), 0), ((3, 801_001), 1)],
+    *[((1031, 300), 0), ((203, 1024), 0), ((2, 37, 2501), 1)],
+]
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("dims, axis", LYING_IN_MEMORY)
+def test_a_sum_of_an_array_has_the_bits_of_one_of_computed_values(dims, axis, dtype):
+    rng = np.random.default_rng(0)
+    x = array(rng.standard_normal(dims) * 10.0 ** rng.integers(-9, 9, dims), dtype)
+    plain = hlite.compile(traced(lambda b, x: b.reduce(x, 0, b.add, (axis,)), x))
+    negated = hlite.compile(traced(lambda b, x: b.reduce(-x, 0, b.add, (axis,)), x))
+    assert_equal(plain(x), -negated(x))
+    error = np.abs(plain(x) - x.sum(axis, np.longdouble)) / np.abs(x).sum(axis)
+    assert error.max() < np.finfo(x.dtype).eps
+
+
+@pytest.mark.parametrize("dtype", ["u8", "s32", "f32", "f64"])
+@pytest.mark.parametrize("dims, axis", [((9_000_011,), 0), *LYING_IN_MEMORY[1:]])
+def test_an_extreme_is_found_wherever_it_lies(dims, axis, dtype):
+    rng = np.random.default_rng(0)
+    x = array(rng.integers(0, 100, dims), dtype)
+    run = hlite.compile(traced(lambda b, x: b.reduce(x, 0, b.maximum, (axis,)), x))
+    for number, place in enumerate([0, x.size - 1, *rng.integers(0, x.size, 12)], 100):
+        x.flat[place] = np.nan if number == 113 and x.dtype.kind == "f" else number
+        np.testing.assert_array_equal(run(x), x.max(axis))
