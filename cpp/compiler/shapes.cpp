@@ -12,7 +12,7 @@ struct Shapes : ShapeClass {
   py::handle describe_parts = imported("hlite.ir.shape", "describe_parts");
   py::handle Entry = imported("hlite.ir.shape", "InternedEntry");
   Slot key{Entry, "key"};
-  py::handle forget = imported("hlite._cpu.compiler", "forget_shape");
+  py::handle forget = imported("hlite._cpu.compiler", "_forget_shape");
   py::handle interned = py::dict().release();
 };
 
@@ -105,7 +105,7 @@ py::object forget_shape(py::handle entry) {
 
 void bind_shapes(py::module_& module) {
   define<intern_shape>(module, "intern_shape");
-  define<forget_shape>(module, "forget_shape");
+  define<forget_shape>(module, "_forget_shape");
 }
 
 }  // namespace hlite::compiler

@@ -33,6 +33,7 @@ std::unique_ptr<const Groups> in_groups(View target, View source) {
   if (size < Groups::kFewestElements || target.rank() < 2) return nullptr;
   const auto axes = copy_axes(target.dims, target.strides, source.strides);
   if (axes.size() < 2 || axes.back().length >= kShortAxis) return nullptr;
+  if (shuffles_short_rows(width, axes.end()[-2], axes.back())) return nullptr;
   for (View* view : {&target, &source}) {
     view->dims.clear(), view->strides.clear();
     for (const CopyAxis axis : axes) {

@@ -1,6 +1,7 @@
 #include "kernels/plane.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "simd/lanes.h"
 #include "simd/shuffles.h"
@@ -19,6 +20,43 @@ template <class T>
 constexpr int kShuffled = sizeof(T) < 4 ? 16 / sizeof(T) : kLanes<T>;
 
 // The functions up to `copy_strided` copy the first part of what they are given, and say how much.
+
+constexpr int64_t kShuffleBytes = sizeof(SixteenBytes);
+
+// How many rows fit one shuffle, in the source and in the target.
+int64_t rows_a_shuffle(int64_t width, CopyAxis rows, CopyAxis columns) {
+  const int64_t room = kShuffleBytes / width;
+  const int64_t span = (columns.length - 1) * std::abs(columns.source_stride) + 1;
+  if (span > room) return 0;
+  return std::min(room / columns.length, (room - span) / std::abs(rows.source_stride) + 1);
+}
+
+// Loads and stores reach on into later rows, so the last few rows are left.
+int64_t shuffle_rows(int64_t width, std::byte* target, const std::byte* source, CopyAxis rows,
+                     CopyAxis columns) {
+  const int64_t count = rows_a_shuffle(width, rows, columns);
+  const int64_t row_bytes = columns.length * width, row_step = rows.source_stride * width;
+  const int64_t column_step = columns.source_stride * width;
+  const int64_t reach = (columns.length - 1) * column_step;
+  const int64_t first = row_step > 0 ? std::min<int64_t>(reach, 0)
+                                     : std::max<int64_t>(reach, 0) + width - kShuffleBytes;
+  SixteenBytes places{};
+  for (int64_t row = 0, lane = 0; row < count; ++row) {
+    for (int64_t column = 0; column < columns.length; ++column) {
+      for (int64_t byte = 0; byte < width; ++byte) {
+        places[lane++] = static_cast<uint8_t>(row * row_step + column * column_step + byte - first);
+      }
+    }
+  }
+  const int64_t end = rows.length - kShuffleBytes / std::min(row_bytes, std::abs(row_step)) - 1;
+  int64_t row = 0;
+#pragma GCC unroll 4
+  for (; row < end; row += count) {
+    const auto bytes = load<SixteenBytes>(source + row * row_step + first);
+    store(target + row * row_bytes, pick_bytes(bytes, places));
+  }
+  return row;
+}
 
 // Rows of kColumns lie end to end in the target. A column is contiguous in the source, or repeats.
 template <class T, int kColumns>
@@ -84,6 +122,9 @@ void copy_strided(std::byte* target, const std::byte* source, CopyAxis rows, Cop
       if (columns.length == 3) skip(rows, weave_rows<T, 3>(target, source, rows, columns));
       if (columns.length == 4) skip(rows, weave_rows<T, 4>(target, source, rows, columns));
     }
+  }
+  if (shuffles_short_rows(kWidth, rows, columns)) {
+    skip(rows, shuffle_rows(kWidth, target, source, rows, columns));
   }
   if (columns.length < 8 && rows.length > columns.length) std::swap(rows, columns);
   if constexpr (kWidth <= 8) {
@@ -169,6 +210,12 @@ PlaneCopy choose(CopyAxis rows, CopyAxis columns) {
 }
 
 }  // namespace
+
+bool shuffles_short_rows(int64_t width, CopyAxis rows, CopyAxis columns) {
+  return kPicksBytesAtOnce && width < 4 && rows.length >= 4 * kShuffleBytes && columns.length > 1 &&
+         columns.target_stride == 1 && rows.target_stride == columns.length &&
+         rows.source_stride != 0 && rows_a_shuffle(width, rows, columns) > 1;
+}
 
 PlaneCopy choose_plane_copy(int64_t width, CopyAxis rows, CopyAxis columns) {
   switch (width) {

@@ -17,4 +17,7 @@ using PlaneCopy = void (*)(std::byte* target, const std::byte* source, CopyAxis 
 // The best loop for elements of `width` bytes and these strides; it then takes any lengths.
 PlaneCopy choose_plane_copy(int64_t width, CopyAxis rows, CopyAxis columns);
 
+// Whether that loop moves several whole rows in one shuffle, as it does the pixels of an image.
+bool shuffles_short_rows(int64_t width, CopyAxis rows, CopyAxis columns);
+
 }  // namespace hlite

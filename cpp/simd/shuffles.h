@@ -26,6 +26,27 @@ HLITE_INLINE V shuffle(const V (&vectors)[kCount], V so_far) {
   }
 }
 
+using SixteenBytes = Vec<uint8_t, 16>;
+
+#if defined(__SSSE3__) || defined(__aarch64__)
+inline constexpr bool kPicksBytesAtOnce = true;
+#else
+inline constexpr bool kPicksBytesAtOnce = false;
+#endif
+
+// Lane i is lane `places[i]`, which is below 16.
+HLITE_INLINE SixteenBytes pick_bytes(SixteenBytes bytes, SixteenBytes places) {
+#if defined(__SSSE3__)
+  return (SixteenBytes)_mm_shuffle_epi8((__m128i)bytes, (__m128i)places);
+#elif defined(__aarch64__)
+  return (SixteenBytes)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)places);
+#else
+  SixteenBytes picked{};
+  for (int lane = 0; lane < 16; ++lane) picked[lane] = bytes[places[lane]];
+  return picked;
+#endif
+}
+
 template <int kStep, int kFirst>
 struct Spaced {
   static constexpr int of(int lane) { return kFirst + lane * kStep; }

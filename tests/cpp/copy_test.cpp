@@ -57,5 +57,32 @@ TEST(StridedCopy, MatchesAPlainLoopOnTransposesBroadcastsAndReversals) {
   }
 }
 
+TEST(StridedCopy, ShufflesPixelsWithinTheirArray) {
+  std::mt19937 random(2);
+  Context context(1);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const auto pick = [&](int64_t low, int64_t high) -> int64_t {
+      return low + random() % (high - low + 1);
+    };
+    const int64_t width = pick(1, 2), rows = pick(60, 99), columns = pick(2, 8);
+    const int64_t row_step = pick(-9, 9), column_step = pick(-2, 2);
+    const int64_t down = (rows - 1) * row_step, across = (columns - 1) * column_step;
+    const int64_t first = -std::min<int64_t>(down, 0) - std::min<int64_t>(across, 0);
+    // On the heap, where the sanitizers see a read before the start too.
+    std::vector<std::byte> source((std::abs(down) + std::abs(across) + 1) * width);
+    for (std::byte& each : source) each = static_cast<std::byte>(random());
+    Guarded<std::byte> target(rows * columns * width);
+
+    StridedCopy(width, {rows, columns}, {columns, 1}, {row_step, column_step})
+        .run(context, target.data(), source.data() + first * width);
+
+    for (int64_t to = 0; to < rows * columns; ++to) {
+      const int64_t from = first + to / columns * row_step + to % columns * column_step;
+      ASSERT_EQ(std::memcmp(&target[to * width], &source[from * width], width), 0)
+          << "trial " << trial;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hlite::test

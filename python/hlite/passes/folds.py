@@ -1,14 +1,18 @@
 """Reductions by a simple combiner become `Fold`s, which fuse with the ops around them."""
 
 import math
-from itertools import groupby
+from functools import partial, reduce
+from itertools import groupby, product
+from operator import add
 
 from hlite.ir import F32, PRED, S32, U32, DType, Instruction, Shape
 from hlite.ir.combiners import COMBINERS
-from hlite.ir.ops import Concatenate, Reduce, Transpose
+from hlite.ir.ops import Concatenate, Reduce, Slice, Transpose
 from hlite.ir.ops.internal import Fold, total_dtype
 from hlite.passes.combiners import simple_combiner
 from hlite.passes.emitter import Emitter
+
+_LONGEST_SIDE, _LARGEST_WINDOW = 3, 27
 
 
 def _compute_dtype(dtype: DType) -> DType:
@@ -84,8 +88,8 @@ def _fold(
     e: Emitter, combiner: str, axes: tuple[int, ...], array: Instruction, init: Instruction
 ) -> Instruction:
     dtype = array.shape.dtype
-    array = e.convert(array, _compute_dtype(dtype))
-    total = total_dtype(combiner, array.shape.dtype)
+    total = total_dtype(combiner, _compute_dtype(dtype))
+    array, axes = _without_short_runs(e, combiner, axes, array, total)
     start = _repeatable_start(combiner, init)
     first = total.numpy.type(COMBINERS[combiner].identity(total) if start is None else start)
     # Axes that lie apart take a fold each, the longest first, and nothing is rounded between.
@@ -100,6 +104,27 @@ def _fold(
         return folded
     inits = e.fill(e.convert(init, total), folded.shape.dims)
     return e.convert(e.elementwise(combiner, inits, folded), dtype)
+
+
+def _without_short_runs(
+    e: Emitter, combiner: str, axes: tuple[int, ...], array: Instruction, total: DType
+) -> tuple[Instruction, tuple[int, ...]]:
+    """Combines slices for all but the last side of a small window, as in pooling by a reshape.
+
+    A fold for each side would store nearly as much as it reads.
+    """
+    dims = array.shape.dims
+    runs = _runs(dims, axes)
+    sides = [dims[axis] for run in runs for axis in run]
+    if len(runs) < 2 or max(sides) > _LONGEST_SIDE or math.prod(sides) > _LARGEST_WINDOW:
+        return e.convert(array, _compute_dtype(array.shape.dtype)), axes
+    outer = [axis for run in runs[:-1] for axis in run]
+    kept = [1 if axis in outer else size for axis, size in enumerate(dims)]
+    slices = []
+    for corner in product(*[range(size // own) for size, own in zip(dims, kept)]):
+        part = e.emit(Slice(corner, tuple(map(add, corner, kept)), (1,) * len(dims)), array)
+        slices.append(e.convert(part, total))
+    return reduce(partial(e.elementwise, combiner), slices), axes
 
 
 def _runs(dims: tuple[int, ...], axes: tuple[int, ...]) -> list[tuple[int, ...]]:

@@ -32,6 +32,9 @@ CASES = {
     "less_the_column_sum": lambda xp, x: x - x.sum(1, keepdims=True, dtype=x.dtype),
     "any_match": lambda xp, x: (x.reshape(-1, 1) == x[:7, 0].ravel()).any(1),
     "overlaps": overlaps,
+    "three_of_four": lambda xp, x: x[::-1, :, :3],
+    "pooled_sums": lambda xp, x: x.reshape(37, 2, 113, 3, 2).sum((1, 3), dtype=x.dtype),
+    "pooled_maxima": lambda xp, x: x.real.reshape(3, 37, 2, 113, 2).max((0, 2, 4)),
 }
 
 

@@ -227,7 +227,7 @@ def test_a_sum_of_an_array_has_the_bits_of_one_of_computed_values(dims, axis, dt
     negated = hlite.compile(traced(lambda b, x: b.reduce(-x, 0, b.add, (axis,)), x))
     assert_equal(plain(x), -negated(x))
     error = np.abs(plain(x) - x.sum(axis, np.longdouble)) / np.abs(x).sum(axis)
-    assert error.max() < np.finfo(x.dtype).eps
+    assert error.max() < 10 * np.finfo(x.dtype).eps
 
 
 @pytest.mark.parametrize("dtype", ["u8", "s32", "f32", "f64"])

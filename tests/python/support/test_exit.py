@@ -7,7 +7,7 @@ from subprocesses import run_python
 # The interpreter deletes `lingering` after it has begun to end other threads. So the daemon is sure
 # to ask for the GIL during the exit, and again after the interpreter is gone.
 SCRIPT = """
-import ctypes, sys, threading, time, types
+import ctypes, itertools, sys, threading, time, types
 import numpy as np, hlite
 from modules import traced
 
@@ -44,6 +44,15 @@ def failing(run):
     except hlite.LimitError:
         pass
 
+def parsing(size):
+    line = f"%0 = stablehlo.constant dense<{{size % 300}}> : tensor<{{size}}xi8>"
+    text = "func.func @main() {{" + line + " return }}"
+    try:
+        hlite.parse(text)
+    except hlite.ParseError:
+        pass
+
+sizes = itertools.count(1)
 began, x = threading.Event(), np.ones(500_000, "f")
 threading.Thread(target=lambda: {work}, daemon=True).start()
 began.wait()
@@ -58,6 +67,7 @@ WORK = {
     "nested_call": "with_handler(lambda: repeat(hlite.compile(traced(lambda b, x: x, 1.0)), 1))",
     "timeout": "repeat(failing, hlite.compile(traced(endless, 'f32[500000]'), timeout=1e-4))",
     "compile": "repeat(hlite.compile, traced(lambda b, x: x + b.iota('f32[9]') * 2, 'f32[9]'))",
+    "parse": "repeat(lambda: parsing(next(sizes)))",
     "replicas": "repeat(hlite.run_replicas, traced(lambda b, x: b.all_reduce(x, b.add), "
     "'f32[500000]'), [[x], [x]])",
 }

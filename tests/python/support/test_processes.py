@@ -71,12 +71,12 @@ def test_a_child_forked_after_openmp_was_used_has_threads_and_exits(parent_runs)
 
 def test_a_child_forked_during_a_compile_collects_garbage():
     script = """
-        import gc, os, threading, hlite
+        import gc, os, threading, hlite.text.reader
         reading, forked = threading.Event(), threading.Event()
         def read_slowly(*_):
             reading.set()
             forked.wait()
-        hlite.text.source.read_hlo = read_slowly
+        hlite.text.reader.read_hlo = read_slowly
         threading.Thread(target=lambda: hlite.parse("ENTRY e { x = f32[] parameter(0) }")).start()
         reading.wait()
         if os.fork() == 0:

@@ -10,7 +10,7 @@ from hlite.passes.weights.products import Product, pitch_of, side_of
 
 _FEW_ROWS = 32  # `kMostThinRows` in cpp/kernels/weights/thin_product.h.
 _LEAST_STREAMED, _LEAST_STREAMED_IN_BATCHES = 1 << 17, 1 << 15
-_LEAST_COLUMNS = 8
+_LEAST_COLUMNS = _LEAST_DEPTH_OF_ROWS = 8
 _LEAST_MATRIX = 1024
 
 
@@ -22,7 +22,10 @@ def weighted_form(dot: Instruction, op: Dot) -> list[Instruction] | None:
     prefers_lhs = rows > columns and constant_behind(rhs.value) is None
     for weights in (lhs, rhs) if prefers_lhs else (rhs, lhs):
         width = weights.count(weights.free)
-        if width < _LEAST_COLUMNS or width * weights.count(weights.depth) < _LEAST_MATRIX:
+        depth = weights.count(weights.depth)
+        if width < _LEAST_COLUMNS or width * depth < _LEAST_MATRIX:
+            continue
+        if weights is lhs and depth < _LEAST_DEPTH_OF_ROWS:  # Pixels or points, and not weights.
             continue
         activations = rhs if weights is lhs else lhs
         if op.dtype is S32:
