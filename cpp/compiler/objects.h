@@ -78,7 +78,8 @@ inline std::string_view utf8_of(py::handle text) {
 
 // It is never freed.
 inline py::handle imported(const char* module, const char* name) {
-  return attribute(running_python(PyImport_ImportModule, module), text_of(name)).release();
+  const py::object interned = own(PyUnicode_InternFromString(name));
+  return attribute(running_python(PyImport_ImportModule, module), interned).release();
 }
 
 // The one `Imports`. A plain static would hold its lock while an import lets go of the GIL.
@@ -101,7 +102,7 @@ const Imports& once() {
 [[noreturn]] inline void raise(const char* kind, const py::str& message,
                                const char* fix = nullptr) {
   const py::object error = call(imported("hlite.support.errors", kind), message);
-  if (fix) error.attr("fix") = fix;
+  if (fix) error.attr("fix"_name) = fix;
   raise(error);
 }
 

@@ -43,6 +43,7 @@ def test_compiling_again_takes_no_more_objects(name):
             with contextlib.nullcontext() if name == "none" else pytest.raises(hlite.Error):
                 hlite.compile(hlite.parse(text))
         gc.collect()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return sys.getallocatedblocks()
 
     before = blocks_after(50)
