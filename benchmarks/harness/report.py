@@ -87,6 +87,9 @@ def details(standing: Standing) -> str:
     for index, comparison in enumerate(standing.comparisons()):
         columns += [*map(times, comparison.engines), ratios("Ratio", comparison)]
         if start and index == 0:
+            own = standing.figures[HLITE].items()
+            cells = {case: format_seconds(x.start) for case, x in own if x.start is not None}
+            columns.append((f"{start} time", cells))
             columns.append(ratios(f"{start} ratio", standing.comparisons("start")[0]))
     rows = [
         [f"`{case}`", *(cells.get(case, "-") for _, cells in columns)] for case in standing.cases

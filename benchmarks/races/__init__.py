@@ -3,11 +3,21 @@
 from harness.race import Race
 from races.models import Models
 from races.products import Products
-from races.programs import Awkward, Core, Library, Loops
+from races.programs import Awkward, Core, Eager, Library, Loops
 from races.sampling import Sampling
 from races.scripts import Scripts
 
 RACES: dict[str, Race] = {
     race.name: race
-    for race in (Scripts(), Core(), Library(), Loops(), Models(), Awkward(), Products(), Sampling())
+    for race in (
+        Scripts(),
+        Core(),
+        Library(),
+        Loops(),
+        Eager(),
+        Models(),
+        Awkward(),
+        Products(),
+        Sampling(),
+    )
 }

@@ -105,6 +105,13 @@ class Loops(Programs):
     method = "Solvers, samplers and filters, from StableHLO text."
 
 
+class Eager(Programs):
+    name = "eager"
+    subject = "single ops on small arrays"
+    method = "What eager code waits for at each new op and shape, from StableHLO text."
+    in_readme = False
+
+
 class Awkward(Programs):
     name = "awkward"
     subject = "programs of awkward shapes"
