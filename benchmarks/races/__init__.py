@@ -7,17 +7,5 @@ from races.programs import Awkward, Core, Eager, Library, Loops
 from races.sampling import Sampling
 from races.scripts import Scripts
 
-RACES: dict[str, Race] = {
-    race.name: race
-    for race in (
-        Scripts(),
-        Core(),
-        Library(),
-        Loops(),
-        Eager(),
-        Models(),
-        Awkward(),
-        Products(),
-        Sampling(),
-    )
-}
+_KINDS = Scripts, Core, Library, Loops, Eager, Models, Awkward, Products, Sampling
+RACES: dict[str, Race] = {kind.name: kind() for kind in _KINDS}

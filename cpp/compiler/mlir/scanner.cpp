@@ -139,12 +139,12 @@ void Scanner::fail_expecting(std::string_view what) const {
   raise(call(syntax().unexpected, text_, py::int_(position), text_of(what)));
 }
 
-Scanner::Nesting::Nesting(Scanner& scanner) : depth_(scanner.depth_) {
-  if (depth_ == kDeepestNesting) {
+Scanner::Nesting::Nesting(Scanner& scanner, int levels) : depth_(scanner.depth_), levels_(levels) {
+  if (depth_ + levels > kDeepestNesting) {
     PyErr_SetNone(PyExc_RecursionError);
     throw py::error_already_set();
   }
-  ++depth_;
+  depth_ += levels;
 }
 
 }  // namespace hlite::compiler

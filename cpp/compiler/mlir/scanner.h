@@ -110,24 +110,28 @@ class Scanner {
   // Lets a function in Python read from here.
   template <class... Arguments>
   py::object read_with(py::handle function, const Arguments&... arguments) {
+    const Nesting nesting(*this, kLevelsOfPython);
     return call(function, py::cast(this, py::return_value_policy::reference), arguments...);
   }
 
   // Each function that may call itself holds one. It raises RecursionError before the stack ends.
   class Nesting {
    public:
-    explicit Nesting(Scanner& scanner);
+    explicit Nesting(Scanner& scanner, int levels = 1);
     Nesting(const Nesting&) = delete;
-    ~Nesting() { --depth_; }
+    ~Nesting() { depth_ -= levels_; }
 
    private:
     int& depth_;
+    const int levels_;
   };
 
   size_t position = 0;
   std::unordered_map<std::string_view, Alias> aliases;
 
  private:
+  static constexpr int kLevelsOfPython = 10;  // The stack that a call of Python and back takes.
+
   static char closer_of(char opener);  // Zero for any other character.
   size_t past_bracketed() const;
 

@@ -91,3 +91,18 @@ def test_arrays_of_more_than_2_to_the_31_elements():
 
     total, tail = hlite.compile(traced(program, "u8[]", "s64[]"))(1, size - 2)
     assert (total, tail.tolist()) == (size + 8, [1, 9, 1])
+
+
+def test_deep_text_is_refused_within_the_smallest_usual_stack():
+    script = """
+        import threading, hlite
+        def parse_all():
+            for opening in "[", "{a=", "tuple<", "(", "#stablehlo.dot<a=", "#sdy.mesh<[],a=":
+                try:
+                    hlite.parse("#a = " + opening * 50_000)
+                except hlite.LimitError as error:
+                    print("too deeply" in error.message, end=" ")
+        threading.stack_size(512 << 10)  # That of a thread on macOS.
+        threading.Thread(target=parse_all).start()
+    """
+    assert run_python(script).split() == ["True"] * 6
