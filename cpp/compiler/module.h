@@ -19,7 +19,7 @@ constexpr size_t arity_of(py::object (*)(Arguments...)) {
   return sizeof...(Arguments);
 }
 
-// `module.def` for a function of handles. It is called in a fifth of the time.
+// `module.def` for a function of handles. It skips pybind11's overloads and conversions.
 template <auto function>
 void define(py::module_& module, const char* name) {
   constexpr size_t kArity = arity_of(function);
@@ -31,8 +31,12 @@ void define(py::module_& module, const char* name) {
       }(std::make_index_sequence<kArity>());
     } catch (py::error_already_set& error) {
       error.restore();
-    } catch (const std::exception&) {
-      py::detail::try_translate_exceptions();
+    } catch (const py::builtin_exception& error) {
+      error.set_error();
+    } catch (const std::bad_alloc&) {
+      PyErr_NoMemory();
+    } catch (const std::exception& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
     }
     return nullptr;
   };

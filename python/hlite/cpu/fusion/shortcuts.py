@@ -64,6 +64,8 @@ SHORTCUTS: dict[Primitive, Shortcut] = {
 
 def with_folds_of_bytes(fusion: Fusion) -> Fusion:
     """The extremes of bytes, which `all` and `any` are, need not be widened first."""
+    if not any(node.dtype is U32 for node in fusion.nodes):
+        return fusion
     nodes = [_fold_of_bytes(fusion.nodes, node) or node for node in fusion.nodes]
     used = {*fusion.roots, *[x for node in nodes if node.op is not None for x in node.operands]}
     for at, node in enumerate(nodes):
