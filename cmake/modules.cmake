@@ -8,7 +8,9 @@ function(hlite_add_module target name folder)
   Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
   target_link_libraries(${target} PRIVATE pybind11::headers)
   hlite_place(${target} ${name} ${folder})
-  install(FILES cpp/bindings/${name}.pyi DESTINATION hlite/${folder} OPTIONAL)
+  if(NOT name STREQUAL "compiler")  # Its stub is in the package, beside support/compiler.py.
+    install(FILES cpp/bindings/${name}.pyi DESTINATION hlite/${folder})
+  endif()
 endfunction()
 
 hlite_add_module(core core _cpu cpp/bindings/core.cpp cpp/bindings/executable.cpp)

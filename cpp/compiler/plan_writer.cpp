@@ -1,6 +1,4 @@
 // Writes the records of hlite.plan.schema as the words that runtime/plan_reader.h reads.
-#include <cstring>
-#include <memory>
 #include <unordered_map>
 
 #include "compiler/module.h"

@@ -66,8 +66,6 @@ py::object whole_view(py::handle buffer, py::handle dtype, py::handle dims) {
 
 py::object shared_home_of(py::handle buffer) { return share(home_of(buffer)); }
 
-}  // namespace
-
 py::object new_view(py::handle dtype, py::handle dims) {
   const BufferClass& slots = once<BufferClass>();
   const py::object buffer = blank(slots.type);
@@ -78,6 +76,8 @@ py::object new_view(py::handle dtype, py::handle dims) {
   }
   return whole_view(buffer, dtype, dims);
 }
+
+}  // namespace
 
 void bind_views(py::module_& module) {
   define<shared_home_of>(module, "home_of");

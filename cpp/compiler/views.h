@@ -36,9 +36,6 @@ struct ViewFields {
 // The buffer whose memory this one shares, possibly itself.
 py::handle home_of(py::handle buffer);
 
-// All of a new buffer, in C order.
-py::object new_view(py::handle dtype, py::handle dims);
-
 inline int64_t product_of(std::span<const int64_t> sizes) {
   return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }

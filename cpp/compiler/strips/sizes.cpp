@@ -1,6 +1,7 @@
 // Chooses a fusion's strips: the runs of elements that it takes at a time.
 #include "compiler/strips/code.h"
 #include "kernels/fusion/fold_order.h"
+#include "runtime/view.h"
 
 namespace hlite::compiler::strips {
 namespace {
@@ -15,8 +16,6 @@ struct NodeOps {
   py::handle Fold = imported("hlite.ir.ops.internal", "Fold");
 };
 
-int64_t ceil_divide(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // Unless that leaves nothing.
 int64_t rounded_down(int64_t count, int64_t group) {
   return count < group ? count : count - count % group;
@@ -24,8 +23,8 @@ int64_t rounded_down(int64_t count, int64_t group) {
 
 // A length of at most about `most` that cuts `length` into nearly equal parts.
 int64_t even_part(int64_t length, int64_t most) {
-  const int64_t parts = ceil_divide(length, most);
-  return parts == 1 ? length : ceil_divide(length, parts * kLaneGroup) * kLaneGroup;
+  const int64_t parts = ceil_div(length, most);
+  return parts == 1 ? length : ceil_div(length, parts * kLaneGroup) * kLaneGroup;
 }
 
 int64_t width_of(py::handle node) { return itemsize_of(field(node, 2)); }

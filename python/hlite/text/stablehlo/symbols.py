@@ -54,9 +54,6 @@ def has_body(function: Operation | None) -> bool:
 
 def choose_entry(modules: Sequence[Symbols], entry: str | None) -> tuple[Symbols, str]:
     """The outermost function called `entry`. By default: @main, the one public one, or the only."""
-    is_one_module = len(modules) == 2 and not modules[0].functions
-    if entry is None and is_one_module and has_body(modules[1].functions.get("main")):
-        return modules[1], "main"
     wanted = "main" if entry is None else entry.removeprefix("@").replace("::@", "::")
     if "::" in wanted:
         found = [(own, x) for own, x in _defined(modules) if wanted in (x, own.qualified(x))]
