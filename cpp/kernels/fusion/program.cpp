@@ -365,7 +365,7 @@ void StripProgram::run(const std::vector<Instruction>& instructions, const Frame
       case Kind::repeat: {
         const std::byte* source = values[operands[0]];
         const Level source_level = values_[operands[0]].level;
-        const int64_t outer = strip.slabs.outer, folded = strip.slabs.folded, inner = inner_;
+        const auto [outer, folded, inner, pitch] = strip.slabs;
         if (source_level == Level::single || source_level == value.level) {
           instruction.copy(result, source, {1, 0, 0},
                            {count, 1, source_level == Level::single ? 0 : 1});
